@@ -23,7 +23,7 @@ import (
 func gateCommands(a *app) []*cobra.Command {
 	actions := &cobra.Command{
 		Use:   "actions",
-		Short: "See what runs proposed, and approve or deny what waits",
+		Short: "List actions, and approve or deny pending ones",
 		Example: `  cordon actions list --status pending
   cordon actions show 01kd9rv2b8f4w7h1s5j9e3a6gp
   cordon actions approve 01kd9rv2b8f4w7h1s5j9e3a6gp`,
@@ -123,7 +123,7 @@ func verdictCommand(a *app, approve bool) *cobra.Command {
 	var comment string
 	cmd := &cobra.Command{
 		Use:   "deny ID",
-		Short: "End a waiting action; the agent is told the comment",
+		Short: "Deny a pending action; the agent sees your comment",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			reviewer, err := a.reviewer(cmd.Context())
@@ -151,13 +151,13 @@ func verdictCommand(a *app, approve bool) *cobra.Command {
 		ValidArgsFunction: a.completePending,
 	}
 	if approve {
-		cmd.Use, cmd.Short = "approve ID", "Carry a waiting action out"
-		cmd.Long = "Approve records your verdict and returns once the action has been carried out.\n" +
+		cmd.Use, cmd.Short = "approve ID", "Approve a pending action, and carry it out"
+		cmd.Long = "Approve records your decision and returns once the action has been carried out.\n" +
 			"It exits with 1 if the action was then denied, or failed.\n" +
-			"A mistake such as a missing secret or a broken policy file leaves it waiting, with the cause.\n" +
-			"Without --stack, this process sends it, so its environment must hold the target's secret."
+			"If a secret is missing or the policy file is invalid, the action stays pending: fix that and approve again.\n" +
+			"Without --stack, this command sends the action itself, so set the target's CORDON_SECRET_* variable."
 	}
-	cmd.Flags().StringVarP(&comment, "comment", "m", "", "`text` to keep with the verdict")
+	cmd.Flags().StringVarP(&comment, "comment", "m", "", "`text` to record with the decision")
 	return cmd
 }
 

@@ -13,7 +13,7 @@ import (
 func limitsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "limits",
-		Short: "Show what is used or reserved today (UTC) of each operation's limit",
+		Short: "Show today's (UTC) usage of each operation's limit, including reservations",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r, err := a.reviewer(cmd.Context())

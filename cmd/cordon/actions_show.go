@@ -27,7 +27,7 @@ func actionsShowCommand(a *app) *cobra.Command {
 	var payload bool
 	cmd := &cobra.Command{
 		Use:   "show ID",
-		Short: "Show an action's frozen payload, and the code that proposed it",
+		Short: "Show an action's exact payload, and the code that proposed it",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := a.reviewer(cmd.Context())
@@ -73,7 +73,7 @@ func (a *app) showAction(d review.Detail) error {
 	row("Kind", d.Kind+" to "+d.Target)
 	row("Destination", d.Destination)
 	if d.Unbound {
-		row("Warning", "that secret was missing when this was proposed, so it goes to whatever the secret holds at approval")
+		row("Warning", "that secret was missing when this was proposed, so it goes to the URL that the secret contains when you approve")
 	}
 	row("Request", d.Summary)
 	for _, name := range slices.Sorted(maps.Keys(d.Request.Headers)) {

@@ -50,7 +50,7 @@ No tool approves. cordon serve offers the same over HTTP, at /mcp.`,
 		},
 	}
 	cmd.Flags().StringVar(&task, "task", "", "the `task` whose limits and targets apply")
-	cmd.Flags().StringVar(&user, "user", "", "the `name` of whom every run serves, for policies and the log")
+	cmd.Flags().StringVar(&user, "user", "", "the `name` of the end user of every run, for policies and the log")
 	cmd.Flags().StringVar(&wait, "wait", mcpserver.DefaultWait.String(), "after this `time`, run_code answers with the id of a run that has not ended")
 	poolFlag(cmd, &pool, 1)
 	_ = cmd.RegisterFlagCompletionFunc("task", a.completeTasks) // the flag exists

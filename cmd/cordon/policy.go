@@ -22,11 +22,11 @@ func policyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "policy",
 		Short: "Check, test and replay the Cedar policies",
-		Long:  "These commands read the files on this machine, also with --stack. They send and log nothing.",
+		Long:  "These commands read the configuration and policy on this machine, even with --stack. They send and log nothing.",
 	}
 	check := &cobra.Command{
 		Use:   "check",
-		Short: "Check the configuration, and the policies against it",
+		Short: "Validate the configuration and its policies",
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return a.checkPolicy(draft) },
 	}

@@ -16,7 +16,7 @@ func policyReplayCommand(a *app) *cobra.Command {
 	var file, since string
 	cmd := &cobra.Command{
 		Use:   "replay",
-		Short: "Show which logged actions a policy file would decide otherwise",
+		Short: "Show which logged actions a policy file would decide differently",
 		Long: "Replay asks the policies again about each logged action of this project, with the input that was recorded.\n" +
 			"With --stack it reads that stack's log. Budgets and limits play no part.",
 		Example: "  cordon policy replay --policy stricter.cedar --since 7d",
@@ -65,7 +65,7 @@ func (a *app) replayPolicy(ctx context.Context, file, since string) error {
 		a.say("%s", map[bool]string{true: "[]", false: "\n]"}[counts.Changed == 0])
 		report = a.note
 	}
-	report("%d of %d actions would be decided otherwise", counts.Changed, counts.Replayed)
+	report("%d of %d actions would be decided differently", counts.Changed, counts.Replayed)
 	if counts.Unrecorded+counts.Expired+counts.Unjudged > 0 {
 		report("not replayed: %d with no recorded input, %d whose input has expired or was not kept, %d that never reached the policies",
 			counts.Unrecorded, counts.Expired, counts.Unjudged)

@@ -116,9 +116,9 @@ func (a *app) annotate(r events.Result, saved bool) {
 	}
 	switch {
 	case r.Next != nil && waiting == 0:
-		a.note("what it waited for has been decided; go on with: %s", a.resumeLine(r))
+		a.note("its pending actions have been decided; continue with: %s", a.resumeLine(r))
 	case r.Next != nil:
-		a.note("after the decision, go on with: %s", a.resumeLine(r))
+		a.note("after the decision, continue with: %s", a.resumeLine(r))
 	case r.ResumedBy != "":
 		a.note("run %s went on from this one", r.ResumedBy)
 	}

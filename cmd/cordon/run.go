@@ -35,8 +35,8 @@ The language comes from the file's extension, else it is Python. The exit status
 is the code's own, or 124 on a timeout, 137 out of memory, 130 if interrupted,
 and 125 if the run was refused or lost.
 
-With --resume, an earlier run's code and inputs run again. The actions that it
-took are answered from the record, so it goes on past an approval.`,
+With --resume, an earlier run's code and inputs run again. Actions that it already
+proposed return their recorded results, so it continues past an approval.`,
 		Example: `  cordon run -c 'print(6 * 7)'
   cordon run --file sales.csv --out results chart.py
   cordon run --task report --timeout 10s report.js
@@ -85,13 +85,13 @@ took are answered from the record, so it goes on past an approval.`,
 	flags.StringVar(&f.language, "lang", "", "the `language`: python, node, typescript or bash")
 	flags.BoolVar(&f.display, "display", false, "print the last expression's value as a notebook would, and define display()")
 	flags.StringVar(&f.timeout, "timeout", "", "lower the task's timeout to this `time`, such as 90s or 2m")
-	flags.StringVar(&f.stdin, "stdin", "", "give the code this `file` as its input, or - for cordon's own")
-	flags.StringArrayVar(&f.files, "file", nil, "copy this file or folder's `path` into the working folder (repeatable)")
+	flags.StringVar(&f.stdin, "stdin", "", "give the code this `file` as standard input, or - to pass on your own")
+	flags.StringArrayVar(&f.files, "file", nil, "copy the file or folder at this `path` into the working folder (repeatable)")
 	flags.StringVar(&f.filesFrom, "files-from", "", "start with the working folder as this `run` left it")
 	flags.StringVar(&f.key, "idempotency-key", "", "run at most once for this `key`; a repeat gives the first result")
-	flags.StringVar(&f.user, "user", "", "the `name` of whom the run serves, for policies and the log")
+	flags.StringVar(&f.user, "user", "", "the `name` of the end user, for policies and the log")
 	flags.StringSliceVar(&f.data, "data", nil, "give the run only the task's data with this `name` (repeatable); --data= gives none")
-	flags.StringVar(&f.resume, "resume", "", "go on from this `run`, without repeating its actions")
+	flags.StringVar(&f.resume, "resume", "", "resume this `run` after an approval, without repeating its actions")
 	f.out.register(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("task", a.completeTasks) // both flags exist
 	_ = cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions([]string{"python", "node", "typescript", "bash"}, cobra.ShellCompDirectiveNoFileComp))
