@@ -27,7 +27,7 @@ func auditExportCommand(a *app) *cobra.Command {
 An entry that does not match its hash is left out and reported, and the command then exits 1.
 
 With --cursor, --cursor-file or --follow, entries come in the order in which they
-were sealed, and each has the cursor from which an export can go on.`,
+were sealed, and each has the cursor from which a later export can continue.`,
 		Example: `  cordon audit export --since 24h | jq 'select(.kind == "action.ended")'
   cordon audit export --cursor-file siem.cursor --follow >> cordon.jsonl`,
 		Args: cobra.NoArgs,

@@ -27,8 +27,8 @@ type feedFlags struct {
 }
 
 func (f *feedFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.cursor, "cursor", "", "only entries after this `cursor`, or all of them from "+sealed.Start)
-	cmd.Flags().StringVar(&f.file, "cursor-file", "", "go on from the cursor in this `file`, if it exists, and keep it up to date")
+	cmd.Flags().StringVar(&f.cursor, "cursor", "", "only entries after this `cursor`; give "+sealed.Start+" for all of them")
+	cmd.Flags().StringVar(&f.file, "cursor-file", "", "continue from the cursor in this `file`, if it exists, and keep it up to date")
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "at the end, wait for new entries until interrupted")
 	cmd.MarkFlagsMutuallyExclusive("cursor", "cursor-file")
 }

@@ -23,7 +23,7 @@ func auditShowCommand(a *app) *cobra.Command {
 		Use:   "show RUN",
 		Short: "Show a run as a timeline, with its code and output",
 		Long: "Show a run as a timeline, with the start of its code and output. RUN is an id or `last`.\n" +
-			"The chains `control` and `drills` hold pauses and drill reports.",
+			"In place of RUN, `control` shows pauses, reloads, tokens and sign-ins, and `drills` shows drill reports.",
 		Example: "  cordon audit show last\n  cordon audit show 01kd9rv0y6m3x8q4n2c7t5wbze --json",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.showChain(cmd.Context(), args[0]) },

@@ -220,7 +220,7 @@ func auditKeyCommand(a *app) *cobra.Command {
 func auditCheckpointCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "checkpoint",
-		Short:   "Write the log's signed checkpoint, to keep elsewhere against a rollback",
+		Short:   "Write the log's signed checkpoint; keep it elsewhere to detect a rollback",
 		Example: "  cordon audit checkpoint > monday.txt\n  cordon audit verify --checkpoint monday.txt",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -38,7 +38,7 @@ func pauseCommand(a *app, paused bool) *cobra.Command {
 	if paused {
 		said = "paused: new runs and actions are refused until `cordon resume`"
 		cmd.Use, cmd.Short = "pause", "Refuse new runs and actions"
-		cmd.Long = "Pause refuses new runs, and denies every action that has not begun. Runs under way go on.\n" +
+		cmd.Long = "Pause refuses new runs, and denies every action that has not begun. Runs in progress continue.\n" +
 			"Pending actions stay pending, and cannot be approved until resume."
 		cmd.Example = "  cordon pause --reason 'looking into run 01kd9rv0y6m3x8q4n2c7t5wbze'"
 	}
