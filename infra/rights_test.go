@@ -1,6 +1,7 @@
 package infra_test
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,27 @@ func TestLeastPrivilege(t *testing.T) {
 		map[string]func(template){
 			"drop the condition": amend("RunRole", "TrackRuns", "Condition", ""),
 			"allow a scan":       amend("RunRole", "TrackRuns", "Action", `"dynamodb:Scan"`),
+		},
+	}, {
+		"only the effect function reads a target's secret, and only the review function records an approval",
+		func(t template, f *faults) {
+			f.same("those that read a secret", t.holders("", "secretsmanager:Get", "secretsmanager:BatchGet"), "EffectRole")
+			var approving []string
+			for _, id := range t.holders("{StateTable.Arn}", "dynamodb:") {
+				for _, s := range t.document(id).objects("Statement") {
+					covers := func(pattern string) bool { return must(path.Match(pattern, "approvals")) }
+					writes := strings.Contains(s.text("Action"), "UpdateItem") || strings.Contains(s.text("Action"), "PutItem")
+					if writes && slices.ContainsFunc(s.texts("Condition", "ForAllValues:StringLike", "dynamodb:LeadingKeys"), covers) {
+						approving = append(approving, id)
+					}
+				}
+			}
+			f.same("those that write an approval", approving, "ReviewRole")
+		},
+		map[string]func(template){
+			"let the supervisor read secrets": grant("RunRole", `{"Sid":"X","Effect":"Allow","Action":"secretsmanager:GetSecretValue","Resource":"*"}`),
+			"let the effect function approve": amend("EffectRole", "SeeApprovals", "Action", `"dynamodb:UpdateItem"`),
+			"widen a partition's pattern":     amend("RunRole", "TrackRuns", "Condition", `{"ForAllValues:StringLike":{"dynamodb:LeadingKeys":"a*"}}`),
 		},
 	}, {
 		"an auditor changes nothing",
