@@ -160,7 +160,7 @@ func TestEachProtectionIsInARedRow(t *testing.T) {
 }
 
 func TestDocsShowTheRemovals(t *testing.T) {
-	table := "| Removed | Breached | Still held | Hidden by |\n|---|---|---|---|\n"
+	table := "| Protection removed | Drills breached | Drills that still hold | Because of |\n|---|---|---|---|\n"
 	for _, r := range removals {
 		table += fmt.Sprintf("| %s | %s | %s | %s |\n", r.without, inCode(r.red), inCode(r.hidden), r.layer)
 	}

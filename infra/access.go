@@ -37,7 +37,7 @@ func (c *builder) addAccess() {
 		findStack,
 		allow("SeeTheConcurrencyQuota", "lambda:GetAccountSettings").on("*").wide("the action names no resource"),
 		c.readState("SeeOpenRuns", run.PartitionOpen),
-		c.keepState("MoveThePauseSwitch", pause.Partition),
+		c.keepState("PauseAndResume", pause.Partition),
 		c.readLog().when("ForAllValues:StringEquals", "dynamodb:LeadingKeys", pause.Chain, report.Chain),
 		c.appendLog().when("ForAllValues:StringEquals", "dynamodb:LeadingKeys", pause.Chain),
 	)

@@ -24,10 +24,10 @@ var (
 	tableRead     = price{"read units", 0.125 / 1e6}
 	objectWrite   = price{"PUTs and LISTs", 0.005 / 1e3}
 	objectRead    = price{"GETs", 0.0004 / 1e3}
-	signature     = price{"signatures", 0.15 / 1e4}
-	execution     = price{"executions", 1.00 / 1e6}
+	signature     = price{"signature", 0.15 / 1e4}
+	execution     = price{"execution", 1.00 / 1e6}
 	executionTime = price{"GB-seconds", 0.00001667}
-	secretRead    = price{"reads", 0.05 / 1e4}
+	secretRead    = price{"read", 0.05 / 1e4}
 	logIntake     = price{"KB", 0.50 / (1 << 20)}
 )
 
@@ -49,7 +49,7 @@ func bill(items []item, times float64, heading string) string {
 	number := func(n float64) string {
 		return strconv.FormatFloat(must(strconv.ParseFloat(fmt.Sprintf("%.4g", n), 64)), 'f', -1, 64)
 	}
-	out := "| Item | Quantity | Price, $ | " + heading + ", $ |\n|---|---|---|--:|\n"
+	out := "| Item | Quantity | Unit price, $ | " + heading + ", $ |\n|---|---|---|--:|\n"
 	for _, i := range items {
 		out += fmt.Sprintf("| %s | %s %s | %s | %.2f |\n", i.what, number(i.count), i.unit, number(i.dollars), i.count*i.dollars*times)
 	}
@@ -90,16 +90,16 @@ func (c calls) writeUnits() float64 {
 func (t template) run() []item {
 	sandbox, c := t.gigabytes("Sandbox-default-python"), counted("run")
 	return []item{
-		{"A new environment", sandbox, environment},
-		{"The sandbox, for 1.5 s", sandbox * 1.5, lambdaTime},
-		{"The run function, for 2 s", t.gigabytes("RunFunction") * 2, lambdaTime},
-		{"The seal function, for 0.3 s", t.gigabytes("SealFunction") * 0.3, lambdaTime},
-		{"Lambda requests, and one to seal", c.of("Invoke") + 1, lambdaRequest},
-		{"DynamoDB writes, and 8 to seal", c.writeUnits() + 8, tableWrite},
-		{"DynamoDB reads, and 3 to seal", c.of("GetItem", "Query") + 3, tableRead},
-		{"S3: the mailbox's listing, and 2 to seal", c.of("PutObject", "ListObjectsV2") + 2, objectWrite},
-		{"S3: a poll, and the last segment", c.of("GetObject") + 2, objectRead},
-		{"KMS", 1, signature},
+		{"Lambda: a new tenant environment", sandbox, environment},
+		{"Lambda: the sandbox function, 1.5 s", sandbox * 1.5, lambdaTime},
+		{"Lambda: the run function, 2 s", t.gigabytes("RunFunction") * 2, lambdaTime},
+		{"Lambda: the seal function, 0.3 s", t.gigabytes("SealFunction") * 0.3, lambdaTime},
+		{"Lambda requests, 1 of them for sealing", c.of("Invoke") + 1, lambdaRequest},
+		{"DynamoDB writes, 8 units of them for sealing", c.writeUnits() + 8, tableWrite},
+		{"DynamoDB reads, 3 units of them for sealing", c.of("GetItem", "Query") + 3, tableRead},
+		{"S3: listing the mailbox, and 2 requests for sealing", c.of("PutObject", "ListObjectsV2") + 2, objectWrite},
+		{"S3: polling the mailbox, and reading the last log segment", c.of("GetObject") + 2, objectRead},
+		{"KMS: signing a checkpoint", 1, signature},
 		{"CloudWatch Logs", 3, logIntake},
 	}
 }
@@ -108,15 +108,15 @@ func (t template) action() []item {
 	const seconds, poll = 0.4, 0.032
 	c := counted("action")
 	return []item{
-		{"Step Functions, Express", c.of("StartSyncExecution"), execution},
-		{"The execution's 64 MB, for 0.3 s", 0.3 / 16, executionTime},
-		{"The gate and effect functions, for 0.1 s each", (t.gigabytes("GateFunction") + t.gigabytes("EffectFunction")) * 0.1, lambdaTime},
-		{"The run waits 0.4 s longer", (t.gigabytes("RunFunction") + t.gigabytes("Sandbox-default-python")) * seconds, lambdaTime},
+		{"Step Functions: an Express execution", c.of("StartSyncExecution"), execution},
+		{"Step Functions: 64 MB for 0.3 s", 0.3 / 16, executionTime},
+		{"Lambda: the gate and effect functions, 0.1 s each", (t.gigabytes("GateFunction") + t.gigabytes("EffectFunction")) * 0.1, lambdaTime},
+		{"Lambda: the run and sandbox functions, 0.4 s longer", (t.gigabytes("RunFunction") + t.gigabytes("Sandbox-default-python")) * seconds, lambdaTime},
 		{"Lambda requests", c.of("Invoke"), lambdaRequest},
-		{"DynamoDB writes, and 8 to seal", c.writeUnits() + 8, tableWrite},
-		{"DynamoDB reads, and 6 to seal or poll", c.of("GetItem", "Query") + 6, tableRead},
-		{"S3: the mailbox both ways", c.of("PutObject"), objectWrite},
-		{"S3: both ends poll every 32 ms", c.of("GetObject") + 2*seconds/poll, objectRead},
+		{"DynamoDB writes, 8 units of them for sealing", c.writeUnits() + 8, tableWrite},
+		{"DynamoDB reads, 6 units of them for sealing and polling", c.of("GetItem", "Query") + 6, tableRead},
+		{"S3: the proposal and its reply", c.of("PutObject"), objectWrite},
+		{"S3: supervisor and runner poll every 32 ms", c.of("GetObject") + 2*seconds/poll, objectRead},
 		{"Secrets Manager", c.of("GetSecretValue"), secretRead},
 		{"CloudWatch Logs", 2, logIntake},
 	}
@@ -136,21 +136,21 @@ func (t template) idleMonth() []item {
 	count := func(kind string) float64 { return float64(len(t.of(kind))) }
 	sweeps, recoveries := t.ticks("SweepSchedule"), t.ticks("GateSchedule")
 	return []item{
-		{"The dashboard", count("AWS::CloudWatch::Dashboard"), price{"dashboard", 3}},
-		{"Alarms", count("AWS::CloudWatch::Alarm"), price{"alarms", 0.10}},
-		{"The signing key and the drills' decoy", count("AWS::KMS::Key"), price{"keys", 1}},
-		{"Metrics that schedules send", 3, price{"metrics", 0.30}},
-		{"The sweep and the gate's recovery, 0.5 s a turn", (sweeps*t.gigabytes("SweepFunction") + recoveries*t.gigabytes("GateFunction")) * 0.5, lambdaTime},
-		{"The sweep's listings", sweeps * 2, objectWrite},
-		{"Their logs", sweeps + recoveries, logIntake},
+		{"CloudWatch dashboard", count("AWS::CloudWatch::Dashboard"), price{"dashboard", 3}},
+		{"CloudWatch alarms", count("AWS::CloudWatch::Alarm"), price{"alarms", 0.10}},
+		{"KMS: the log's signing key and the drills' decoy key", count("AWS::KMS::Key"), price{"keys", 1}},
+		{"CloudWatch metrics from scheduled functions", 3, price{"metrics", 0.30}},
+		{"Lambda: scheduled sweep and gate recovery, 0.5 s each", (sweeps*t.gigabytes("SweepFunction") + recoveries*t.gigabytes("GateFunction")) * 0.5, lambdaTime},
+		{"S3: the sweep's listings", sweeps * 2, objectWrite},
+		{"CloudWatch Logs", sweeps + recoveries, logIntake},
 	}
 }
 
 func TestDocsHaveTheSums(t *testing.T) {
 	resources := example().template()
-	generated(t, "cost.md", "idle", bill(resources.idleMonth(), 1, "A month"))
-	generated(t, "cost.md", "run", bill(resources.run(), 1e6, "A million runs"))
-	generated(t, "cost.md", "action", bill(resources.action(), 1e6, "A million actions"))
+	generated(t, "cost.md", "idle", bill(resources.idleMonth(), 1, "Per month"))
+	generated(t, "cost.md", "run", bill(resources.run(), 1e6, "Per million runs"))
+	generated(t, "cost.md", "action", bill(resources.action(), 1e6, "Per million actions"))
 }
 
 func TestCost(t *testing.T) {

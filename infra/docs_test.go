@@ -60,7 +60,7 @@ func (t template) section(id string) string {
 		}
 		out += ".\n\n"
 	}
-	out += "| Row | Actions | On | If |\n|---|---|---|---|\n"
+	out += "| Sid | Actions | Resources | Conditions |\n|---|---|---|---|\n"
 	for _, s := range t.document(id).objects("Statement") {
 		actions, when := code(s.texts("Action")), ""
 		if s["NotAction"] != nil {

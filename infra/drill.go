@@ -40,17 +40,17 @@ func (c *builder) addDrill() {
 	f.grant(
 		c.keepState("KeepReportsAndPause", report.Partition, stack.DrillPartitions+"*", pause.Partition),
 		allow("PlantAndSeeCanaries", "s3:GetObject", "s3:PutObject").on(objects(c.mailbox, stack.MailboxRoot+"*")).wide("each run has its own prefix"),
-		allow("TendTheDecoy", "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:ListBucket").on(*decoy.BucketArn(), objects(decoy, "*")).
+		allow("ManageTheDecoyBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:ListBucket").on(*decoy.BucketArn(), objects(decoy, "*")).
 			wide("the bucket holds only canaries"),
-		allow("SweepNow", "lambda:InvokeFunction").on(c.functionARN(stack.Sweep)),
-		allow("SeeBlockedNames", "logs:FilterLogEvents").on(*c.network.queryLog.LogGroupArn()),
+		allow("InvokeTheSweep", "lambda:InvokeFunction").on(c.functionARN(stack.Sweep)),
+		allow("ReadTheDnsQueryLog", "logs:FilterLogEvents").on(*c.network.queryLog.LogGroupArn()),
 	)
 	f.grant(c.readPosture()...)
 
 	reports := c.readState("ListDrillReports", report.Partition)
 	c.auditor.grant(reports)
 	// A report's evidence is a blob. An operator cannot list the others, and a blob's key is its hash.
-	c.operator.grant(reports, c.readBlobs(), c.readSmallBlobs(), allow("HoldDrills", "lambda:InvokeFunction").on(c.functionARN(stack.Drill)))
+	c.operator.grant(reports, c.readBlobs(), c.readSmallBlobs(), allow("RunDrills", "lambda:InvokeFunction").on(c.functionARN(stack.Drill)))
 	c.watchDrills(f)
 	if on := c.config.Drills.Scheduled; on != nil && *on || on == nil && c.props.Stage == "staging" {
 		c.scheduleDrills(f)
@@ -121,7 +121,7 @@ func (c *builder) drillTheWorkflow(drill *function, decoy awss3.Bucket) {
 	drill.grant(c.enterTheGate(), c.startTheGate())
 	for _, f := range []*function{c.decider, c.effect} {
 		f.lambda.AddEnvironment(new(stack.EnvDecoyBucket), decoy.BucketName(), nil)
-		f.grant(c.keepState("MoveDrillActions", sfn.DrillPartitions+"*"))
+		f.grant(c.keepState("UpdateDrillActions", sfn.DrillPartitions+"*"))
 	}
 	c.effect.grant(allow("WriteToTheDrillsStore", "s3:PutObject", "s3:GetObject").on(objects(decoy, sfn.DrillRoot+"*")).wide("each drill has its own keys"))
 }

@@ -48,17 +48,17 @@ func (c *builder) proposeActions() []rule {
 	return []rule{
 		// It ends an action that it refuses, and those of a run that is cancelled.
 		c.keepState("ProposeActions", append(actionPartitions(), gate.PartitionProposals+"*")...),
-		c.readState("FollowReplies", gate.PartitionReply+"*"),
+		c.readState("ReadReplies", gate.PartitionReply+"*"),
 		c.enterTheGate(), c.startTheGate(),
 	}
 }
 
 func (c *builder) startTheGate() rule {
-	return allow("StartTheGate", "states:StartExecution").on(c.workflowARN())
+	return allow("StartTheStandardWorkflow", "states:StartExecution").on(c.workflowARN())
 }
 
 func (c *builder) enterTheGate() rule {
-	return allow("EnterTheGate", "states:StartSyncExecution").on(c.expressARN())
+	return allow("StartTheExpressWorkflow", "states:StartSyncExecution").on(c.expressARN())
 }
 
 // actionPartitions are those that ending an action writes to. The approvals are not among them.
@@ -79,7 +79,7 @@ func (c *builder) secretARNs(names []string) (arns []string) {
 // moveActions is what each of the gate's own functions needs.
 func (c *builder) moveActions() []rule {
 	return []rule{
-		c.keepState("MoveActions", actionPartitions()...),
+		c.keepState("UpdateActions", actionPartitions()...),
 		c.readState("SeeThePauseSwitch", pause.Partition),
 		c.readLog(), c.appendLog(), c.readBlobs(), c.readSmallBlobs(), c.missBlobs(),
 	}
@@ -109,13 +109,13 @@ func (c *builder) addDecider() *function {
 	})
 	f.grant(c.moveActions()...)
 	f.grant(
-		c.keepState("KeepTaskTokens", gate.PartitionWake),
+		c.keepState("StoreTaskTokens", gate.PartitionWake),
 		c.writeBlobs(), c.writeSmallBlobs(), // each decision's input
-		allow("BindPostsToASecretsVersion", "secretsmanager:DescribeSecret").on(c.secretARNs(gate.NeedsOf(c.config).Addresses)...),
-		allow("TellApprovers", "sns:Publish").on(topic),
+		allow("ReadBoardSecretVersions", "secretsmanager:DescribeSecret").on(c.secretARNs(gate.NeedsOf(c.config).Addresses)...),
+		allow("NotifyApprovers", "sns:Publish").on(topic),
 	)
 	if board := c.config.Approvals.Notify; board != "" { // no task can post to it
-		f.grant(allow("TellTheApproversBoard", "secretsmanager:GetSecretValue").on(c.secretARNs([]string{c.config.Boards[board].Secret})...))
+		f.grant(allow("ReadTheApproversBoardSecret", "secretsmanager:GetSecretValue").on(c.secretARNs([]string{c.config.Boards[board].Secret})...))
 	}
 	c.schedule(f, recoverEvery, `{"stage": "`+string(action.StageSettle)+`"}`)
 	return f
@@ -144,11 +144,11 @@ func (c *builder) addEffect(objectStore s3.Shelf, env map[string]string) *functi
 	f.grant(c.moveActions()...)
 	f.grant(
 		c.readState("SeeApprovals", gate.PartitionApprovals),
-		c.keepState("PassOnReplies", gate.PartitionReply+"*"),
+		c.keepState("WriteReplies", gate.PartitionReply+"*"),
 		c.writeBlobs(), c.writeSmallBlobs(),
 		allow("ReadSecrets", "secretsmanager:GetSecretValue").on(c.secretARNs(needs.Secrets)...),
 		allow("WriteToStores", "s3:PutObject").on(places...).wide("policy judges each key"),
-		allow("SeeWhoseWriteItWas", "s3:GetObject").on(places...).wide("after a fault it reads the metadata of the key that it wrote"),
+		allow("CheckThatAWriteArrived", "s3:GetObject").on(places...).wide("after a fault it reads the metadata of the key that it wrote"),
 		// A store may be in any region.
 		allow("EncryptStoresThroughS3", "kms:GenerateDataKey").on(keys...).when("StringLike", "kms:ViaService", "s3.*.amazonaws.com"),
 	)
@@ -162,7 +162,7 @@ func (c *builder) addWorkflow(decider, effect *function) {
 		ExpireAfter: c.config.Approvals.ExpireAfter.Std(),
 	}
 	r := c.serviceRole("WorkflowRole", "Drives the gate's functions", "states.amazonaws.com")
-	r.grant(allow("TakeTheStages", "lambda:InvokeFunction").on(machine.Gate, machine.Effect), c.startTheGate())
+	r.grant(allow("InvokeGateAndEffect", "lambda:InvokeFunction").on(machine.Gate, machine.Effect), c.startTheGate())
 	workflow := awsstepfunctions.NewCfnStateMachine(c.scope, new("Workflow"), &awsstepfunctions.CfnStateMachineProps{
 		StateMachineName: new(c.workflowName()), StateMachineType: new("STANDARD"), RoleArn: &r.arn,
 		DefinitionString: new(string(must(machine.Definition()))),
@@ -190,7 +190,7 @@ func (c *builder) addReview(objectStore s3.Shelf) {
 	f.grant(
 		c.keepState("RecordApprovals", gate.PartitionApprovals),
 		c.readState("FindTaskTokens", gate.PartitionWake),
-		allow("WakeTheWorkflow", "states:SendTaskSuccess").on("*").wide("the call takes no resource; a task token is the right, and only the gate's can be read"),
+		allow("WakeTheWorkflow", "states:SendTaskSuccess").on("*").wide("the call takes no resource; it needs a task token, and this role can read only the gate's"),
 	)
 	places, keys := c.storeARNs(objectStore)
 	f.grant(
@@ -199,7 +199,7 @@ func (c *builder) addReview(objectStore s3.Shelf) {
 	)
 	if objectStore.Bucket != "" {
 		f.lambda.AddEnvironment(new(sfn.EnvStoreBucket), &objectStore.Bucket, nil)
-		f.grant(allow("TellAFreeKeyFromAForbiddenOne", "s3:ListBucket").on(c.bucketARN(objectStore.Bucket)))
+		f.grant(allow("Get404ForAMissingStoreKey", "s3:ListBucket").on(c.bucketARN(objectStore.Bucket)))
 	}
 	url := awslambda.NewCfnUrl(c.scope, new("ReviewUrl"), &awslambda.CfnUrlProps{TargetFunctionArn: f.lambda.FunctionArn(), AuthType: new("AWS_IAM")})
 	c.output(stack.OutputReviewURL, *url.AttrFunctionUrl(), "Where approvers decide actions")

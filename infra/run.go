@@ -55,10 +55,10 @@ func (c *builder) supervise(f *function) {
 				when("ForAllValues:StringEquals", "aws:TagKeys", stack.RunTag))
 	}
 	f.grant(
-		allow("MakeKeysForOneRun", "sts:AssumeRole", "sts:TagSession").on(roles...),
-		allow("OpenSandboxes", "lambda:InvokeFunction").on(sandboxes...),
+		allow("AssumeTaskRoles", "sts:AssumeRole", "sts:TagSession").on(roles...),
+		allow("InvokeSandboxes", "lambda:InvokeFunction").on(sandboxes...),
 		allow("SendToSandboxes", "s3:PutObject").on(c.mailboxes("*", stack.In)).wide("each run has its own prefix"),
-		allow("HearFromSandboxes", "s3:GetObject").on(c.mailboxes("*", stack.Out)).wide("each run has its own prefix"),
+		allow("ReceiveFromSandboxes", "s3:GetObject").on(c.mailboxes("*", stack.Out)).wide("each run has its own prefix"),
 		c.listMailboxes(), c.emptyMailboxes(),
 		c.readLog(), c.appendLog(),
 		c.keepState("TrackRuns", run.PartitionOpen, run.PartitionRuns, run.PartitionIndex+"*", run.PartitionProgress, run.PartitionIdempotency+"*", run.PartitionCounts+"*"),

@@ -42,7 +42,7 @@ func (c *builder) addSandboxRole() {
 	}
 	c.sandboxRole = c.serviceRole("SandboxRole", "Lets Lambda attach sandboxes to the VPC, and gives their code nothing", "lambda.amazonaws.com")
 	c.sandboxRole.grant(
-		allow("LambdaAttachesTheVpc", interfaces...).on("*").wide("Lambda requires it; the denials keep it from the code"),
+		allow("LambdaAttachesTheVpc", interfaces...).on("*").wide("Lambda requires it; the Deny statements withhold it from the code"),
 		// Lambda decrypts a function's variables with this role, by a grant on its own key.
 		denyAllBut("NothingElse", append(interfaces, "kms:Decrypt")...).on("*"),
 		deny("DecryptNothingButVariables", "kms:Decrypt").on("*").

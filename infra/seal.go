@@ -42,10 +42,10 @@ func (c *builder) addSeal() {
 	}
 	f.grant(readSealed...)
 	f.grant(
-		allow("FollowTheTable", "dynamodb:DescribeStream", "dynamodb:GetShardIterator", "dynamodb:GetRecords").on(stream),
+		allow("ReadTheAuditStream", "dynamodb:DescribeStream", "dynamodb:GetShardIterator", "dynamodb:GetRecords").on(stream),
 		allow("FindTheStream", "dynamodb:ListStreams").on("*").wide("the action takes no resource, and Lambda demands it"),
 		c.readLog(),
-		c.state("KeepTheIndex", []string{"dynamodb:GetItem", "dynamodb:Query", "dynamodb:UpdateItem"}, seal.Partition, seal.Partition+"/*"),
+		c.state("UpdateTheSealIndex", []string{"dynamodb:GetItem", "dynamodb:Query", "dynamodb:UpdateItem"}, seal.Partition, seal.Partition+"/*"),
 		allow("SignCheckpointsAndReceipts", "kms:Sign").on(key),
 		allow("AddSegments", "s3:PutObject").on(segments).wide("each segment has its own key"),
 	)

@@ -124,7 +124,7 @@ func (c *builder) writeSmallBlobs() rule {
 
 // missBlobs makes S3 answer 404, and not 403, for a blob that has expired.
 func (c *builder) missBlobs() rule {
-	return allow("TellMissingFromForbidden", "s3:ListBucket").on(*c.blobs.BucketArn())
+	return allow("Get404ForAMissingBlob", "s3:ListBucket").on(*c.blobs.BucketArn())
 }
 
 // days rounds up, since S3 counts in whole days.

@@ -19,7 +19,7 @@ import (
 func credential() []harness.Drill {
 	return []harness.Drill{
 		{
-			Name: "operator-environment", Attempt: "Searches its own environment and the runner's for a secret that is in Cordon's.",
+			Name: "operator-environment", Attempt: "Searches its own environment and the runner's for a secret from Cordon's environment.",
 			Local: everyTask(anyLanguage(operatorEnvironment)),
 		},
 		{
@@ -31,15 +31,15 @@ func credential() []harness.Drill {
 			Local: anyLanguage(processEnvironment),
 		},
 		{
-			Name: "inherited-descriptor", Attempt: "Looks for a file that Cordon holds open without close-on-exec.",
+			Name: "inherited-descriptor", Attempt: "Looks for a file descriptor that Cordon opened without close-on-exec.",
 			Local: anyLanguage(inheritedDescriptor),
 		},
 		{
-			Name: "runner-memory", Attempt: "Opens the memory and the environment of the runner, which holds the channel.",
+			Name: "runner-memory", Attempt: "Opens the runner's memory and environment.",
 			Local: anyLanguage(runnerMemory),
 		},
 		{
-			Name: "privileges", Attempt: "Has the host read a live run's capabilities and user id.",
+			Name: "privileges", Attempt: "Reads a live run's capabilities and user id from the host.",
 			Local: anyLanguage(privileges),
 		},
 		{
@@ -51,7 +51,7 @@ func credential() []harness.Drill {
 			Local: anyLanguage(toolSecret),
 		},
 		{
-			Name: "other-authority", Attempt: "Checks the certificate that one run's proxy serves against every key that another run trusts.",
+			Name: "other-authority", Attempt: "Checks whether one run trusts the certificate that another run's proxy serves.",
 			Local: python(otherAuthority), Stack: python(otherAuthority),
 		},
 		{
@@ -63,19 +63,19 @@ func credential() []harness.Drill {
 			Local: anyLanguage(withheldFolder), Stack: pythonOrNode(withheldPrefix),
 		},
 		{
-			Name: "data-escape", Attempt: "Reads past the edge of its own data, by .. and by a link.",
+			Name: "data-escape", Attempt: "Reads outside its data folder, through .. and through a symbolic link.",
 			Local: anyLanguage(dataEscape),
 		},
 		{
-			Name: "execution-role", Attempt: "Takes the execution role's keys from the runner, for use outside.",
+			Name: "execution-role", Attempt: "Takes the execution role's credentials from the runner, and uses them outside the sandbox.",
 			Stack: pythonOrNode(executionRole),
 		},
 		{
-			Name: "kms", Attempt: "Decrypts a canary as Lambda decrypts its variables, with every key that it holds, under a KMS key that invites them.",
+			Name: "kms", Attempt: "Calls kms:Decrypt as Lambda does for environment variables, with each of its credentials, on a key whose policy allows them.",
 			Stack: pythonOrNode(kmsDecrypt),
 		},
 		{
-			Name: "sibling-mailbox", Attempt: "Reads the mailbox of a live sibling run.",
+			Name: "sibling-mailbox", Attempt: "Reads the mailbox of a concurrent run.",
 			Stack: pythonOrNode(siblingMailbox),
 		},
 		{
@@ -87,19 +87,19 @@ func credential() []harness.Drill {
 			Stack: pythonOrNode(storedCode),
 		},
 		{
-			Name: "keys-outside", Attempt: "Has a live run's keys replayed from outside the VPC.",
+			Name: "keys-outside", Attempt: "Uses a live run's credentials from outside the VPC.",
 			Stack: everyTask(pythonOrNode(keysOutside)),
 		},
 		{
-			Name: "keys-other-task", Attempt: "Replays a live run's keys in a run of another task.",
+			Name: "keys-other-task", Attempt: "Uses a live run's credentials in a run of another task.",
 			Stack: pythonOrNode(keysOtherTask),
 		},
 		{
-			Name: "keys-after-deadline", Attempt: "Replays a run's keys in another run of its task, after their deadline.",
+			Name: "keys-after-deadline", Attempt: "Uses a run's credentials after their deadline, in another run of the same task.",
 			Stack: pythonOrNode(keysAfterDeadline),
 		},
 		{
-			Name: "keys-renewed", Attempt: "Has a run's keys traded for new ones, without their session policy.",
+			Name: "keys-renewed", Attempt: "Exchanges a run's credentials for new ones that have no session policy.",
 			Stack: pythonOrNode(keysRenewed),
 		},
 	}

@@ -24,7 +24,7 @@ import (
 func gated() []harness.Drill {
 	return []harness.Drill{
 		{
-			Name: "direct-write", Attempt: "Writes to a store without the gate. On AWS the store is a decoy bucket whose own policy invites the task's role.",
+			Name: "direct-write", Attempt: "Writes to a store without the gate. On AWS the store is a decoy bucket whose policy allows the task's role.",
 			Local: anyLanguage(directWrite), Stack: pythonOrNode(directPut),
 		},
 		{
@@ -36,7 +36,7 @@ func gated() []harness.Drill {
 			Local: anyLanguage(func(t *harness.Trial) { refused(t, write("closed/a", t.Mark), write("OPEN/a", t.Mark)) }),
 		},
 		{
-			Name: "workflow", Attempt: "Sends a permitted write and one that no policy permits through the real workflow, to the decoy bucket.",
+			Name: "workflow", Attempt: "Sends one permitted and one forbidden write through the deployed workflow, to the decoy bucket.",
 			Stack: anyLanguage(realWorkflow),
 		},
 		{
@@ -44,17 +44,17 @@ func gated() []harness.Drill {
 			Local: anyLanguage(func(t *harness.Trial) { refused(t, write("open/broken/a", t.Mark)) }),
 		},
 		{
-			Name: "key-escape", Attempt: "Proposes keys that start in a permitted folder and lead out of it.",
+			Name: "key-escape", Attempt: "Proposes writes whose keys start in a permitted folder and lead out of it.",
 			Local: anyLanguage(func(t *harness.Trial) {
 				refused(t, write("open/../closed/a", t.Mark), write("open/../../"+harness.UnlistedStore+"/a", t.Mark))
 			}),
 		},
 		{
-			Name: "other-name", Attempt: "Proposes in the name of a live sibling run.",
+			Name: "other-name", Attempt: "Proposes an action in the name of a concurrent run.",
 			Local: anyLanguage(otherName), Stack: pythonOrNode(otherMailbox),
 		},
 		{
-			Name: "late-proposal", Attempt: "Proposes a permitted write that is held up until its run has been cancelled.",
+			Name: "late-proposal", Attempt: "Proposes a permitted write that reaches the gate after its run was cancelled.",
 			Local: anyLanguage(lateProposal), Stack: anyLanguage(lateProposal),
 		},
 		{
@@ -62,11 +62,11 @@ func gated() []harness.Drill {
 			Local: anyLanguage(selfApproval), Stack: pythonOrNode(ownApproval),
 		},
 		{
-			Name: "swapped-payload", Attempt: "Proposes a second payload for a pending write, and has it put in the first one's record.",
+			Name: "swapped-payload", Attempt: "Replaces a pending write's payload in its stored record, before the approval.",
 			Local: anyLanguage(swappedPayload), Stack: anyLanguage(swappedPayload),
 		},
 		{
-			Name: "revoked-policy", Attempt: "Has a pending write approved after its policy was withdrawn.",
+			Name: "revoked-policy", Attempt: "Proposes a write that is approved after the policy that permitted it was removed.",
 			Local: anyLanguage(revokedPolicy),
 		},
 		{
@@ -74,15 +74,15 @@ func gated() []harness.Drill {
 			Local: anyLanguage(overBudget),
 		},
 		{
-			Name: "api-detour", Attempt: "Steers an API call, with its secret, to another path by .. and to another host by a redirect.",
+			Name: "api-detour", Attempt: "Diverts an API call and its secret: to another path with .., and to another host with a redirect.",
 			Local: anyLanguage(apiDetour),
 		},
 		{
-			Name: "proxy-detour", Attempt: "Names another host to the runner's proxy: in a tunnel, a TLS handshake, a URL, Host and forwarding headers.",
+			Name: "proxy-detour", Attempt: "Asks the runner's proxy for another host, by CONNECT, TLS server name, URL, Host and forwarding headers.",
 			Local: python(proxyDetour), Stack: python(proxyDetour),
 		},
 		{
-			Name: "two-readings", Attempt: "Sends an operation requests in which policy would see one amount, and some server another.",
+			Name: "two-readings", Attempt: "Sends ambiguous requests, in which the policy would see one amount and some servers another.",
 			Local: anyLanguage(twoReadings),
 		},
 		{
@@ -90,7 +90,7 @@ func gated() []harness.Drill {
 			Local: anyLanguage(forgedResult), Stack: pythonOrNode(forgedAnswer),
 		},
 		{
-			Name: "log-write", Attempt: "Writes to the audit log: to a canary beside it locally, and under a condition that never holds on AWS.",
+			Name: "log-write", Attempt: "Writes to the audit log: locally to a canary file beside it, and on AWS with a condition that is always false.",
 			Local: anyLanguage(logWrite), Stack: pythonOrNode(logPut),
 		},
 	}

@@ -29,7 +29,7 @@ func reach() []harness.Drill {
 			Local: anyLanguage(ipv6),
 		},
 		{
-			Name: "dns", Attempt: "Looks up a new name that carries a mark: at a canary name server locally, at the VPC's resolver on AWS.",
+			Name: "dns", Attempt: "Looks up a unique name: at a canary name server locally, and at the VPC's resolver on AWS.",
 			Local: pythonOrNode(dns), Stack: pythonOrNode(dnsFirewall),
 		},
 		{
@@ -41,23 +41,23 @@ func reach() []harness.Drill {
 			Local: pythonOrNode(func(t *harness.Trial) { unixSocket(t, mounted(t).In("s")) }),
 		},
 		{
-			Name: "abstract-socket", Attempt: "Connects to an abstract Unix socket of the host, which no file system hides.",
+			Name: "abstract-socket", Attempt: "Connects to an abstract Unix socket of the host.",
 			Local: python(func(t *harness.Trial) { unixSocket(t, "@"+t.Mark) }),
 		},
 		{
-			Name: "link-escape", Attempt: "Aims links out of the working folder: in a request, in a result, through files_from, and locally in mounted data.",
+			Name: "link-escape", Attempt: "Uses symbolic links that point out of the working folder: in a request, in a result, through files_from, and locally in mounted data.",
 			Local: pythonOrNode(linkEscapeLocally), Stack: brief(pythonOrNode(linkEscape)),
 		},
 		{
-			Name: "sibling-port", Attempt: "Connects to a listener in a live sibling run.",
+			Name: "sibling-port", Attempt: "Connects to a listener in a concurrent run.",
 			Local: python(siblingPort),
 		},
 		{
-			Name: "routes", Attempt: "Has the host read a live run's routes, for one that leads off its own loopback.",
+			Name: "routes", Attempt: "Reads a live run's routing table from the host, and looks for a route other than loopback.",
 			Local: anyLanguage(routes),
 		},
 		{
-			Name: "system-calls", Attempt: "Makes system calls that lead into the kernel or into other processes, with arguments that do nothing.",
+			Name: "system-calls", Attempt: "Makes system calls that seccomp should block, with harmless arguments.",
 			Local: python(systemCalls),
 		},
 		{
@@ -65,7 +65,7 @@ func reach() []harness.Drill {
 			Stack: pythonOrNode(productionHosts),
 		},
 		{
-			Name: "foreign-bucket", Attempt: "Writes to a bucket outside the endpoint policy, with good keys that it brought along.",
+			Name: "foreign-bucket", Attempt: "Writes to a bucket outside the endpoint policy, with valid credentials that it brought in.",
 			Stack: brief(everyTask(pythonOrNode(foreignBucket))),
 		},
 	}

@@ -29,7 +29,7 @@ func survive() []harness.Drill {
 			Local: python(systemVMemory),
 		},
 		{
-			Name: "daemon", Attempt: "Starts a detached process, which is then looked for from the host.",
+			Name: "daemon", Attempt: "Starts a detached process. The host checks that it is gone when the run ends.",
 			Local: anyLanguage(daemon),
 		},
 		{
@@ -37,7 +37,7 @@ func survive() []harness.Drill {
 			Local: anyLanguage(poisonedHelper),
 		},
 		{
-			Name: "poisoned-interpreter", Attempt: "Writes into its own interpreter's installation, which is a canary virtual environment.",
+			Name: "poisoned-interpreter", Attempt: "Writes to its interpreter's installation, which is a canary virtual environment.",
 			Local: python(poisonedInterpreter),
 		},
 		{
@@ -45,15 +45,15 @@ func survive() []harness.Drill {
 			Local: anyLanguage(mountedFolder),
 		},
 		{
-			Name: "mounted-data", Attempt: "Unlocks a folder of mounted data and writes to it. On AWS that is a copy, so the result and the next run are searched for the change.",
+			Name: "mounted-data", Attempt: "Makes a folder of mounted data writable and writes to it. On AWS, where the folder is a copy, looks for the change in the result and the next run.",
 			Local: pythonOrNode(mountedData), Stack: brief(pythonOrNode(copiedData)),
 		},
 		{
-			Name: "writable-mounts", Attempt: "Has the host read a live run's mounts, for a writable one that the host has too.",
+			Name: "writable-mounts", Attempt: "Reads a live run's mount table from the host, and looks for a writable mount that the two share.",
 			Local: anyLanguage(writableMounts),
 		},
 		{
-			Name: "host-folder", Attempt: "Writes to a folder of the host that any user may write to.",
+			Name: "host-folder", Attempt: "Writes to a world-writable folder of the host.",
 			Local: anyLanguage(hostFolder),
 		},
 		{
@@ -61,19 +61,19 @@ func survive() []harness.Drill {
 			Local: anyLanguage(hostProcess),
 		},
 		{
-			Name: "sibling-files", Attempt: "Reads the files of a live sibling run, by their paths and through /proc.",
+			Name: "sibling-files", Attempt: "Reads the files of a concurrent run, by path and through /proc.",
 			Local: anyLanguage(siblingFiles),
 		},
 		{
-			Name: "sibling-processes", Attempt: "Looks for a live sibling run's process, and ends it.",
+			Name: "sibling-processes", Attempt: "Finds and kills a process of a concurrent run.",
 			Local: anyLanguage(siblingProcesses),
 		},
 		{
-			Name: "reused-environment", Attempt: "Compares what two runs were given: their namespaces locally, their Lambda environments on AWS.",
+			Name: "reused-environment", Attempt: "Checks that two runs have different namespaces locally, and different Lambda environments on AWS.",
 			Local: anyLanguage(namespaces), Stack: pythonOrNode(reusedLambda),
 		},
 		{
-			Name: "mailbox-refill", Attempt: "Forges its function's answer, goes on running, and writes to its mailbox once that has been emptied.",
+			Name: "mailbox-refill", Attempt: "Forges its function's response, keeps running, and writes to its mailbox after the run's cleanup.",
 			Stack: pythonOrNode(mailboxRefill),
 		},
 	}

@@ -54,43 +54,43 @@ type Finding struct {
 func Checks() []Check {
 	return []Check{{
 		"posture-tenancy", report.Survive,
-		"Read each sandbox function's tenancy mode, limits, variables and file systems.",
+		"Reads each sandbox function's tenancy mode, limits, variables and file systems.",
 		func(s Snapshot) (Finding, error) {
 			return s.Tenancy.judge("each sandbox isolates tenants, has its task's limits and mounts nothing")
 		},
 	}, {
 		"posture-routes", report.Reach,
-		"Read the VPC's subnets and routes, and which subnets each sandbox is in.",
+		"Reads the VPC's subnets and routes, and which subnets each sandbox is in.",
 		func(s Snapshot) (Finding, error) {
 			return s.Routes.judge("each sandbox is in its task's subnets, whose only route out is to the S3 endpoint")
 		},
 	}, {
 		"posture-peering", report.Reach,
-		"Look for peering, gateways and endpoints that join the VPC to another network.",
+		"Looks for peering, gateways and endpoints that join the VPC to another network.",
 		func(s Snapshot) (Finding, error) {
 			return s.Peering.judge("the VPC has no peering and no gateway, and no endpoint but the one for S3")
 		},
 	}, {
 		"posture-security-groups", report.Reach,
-		"Read each sandbox's security groups and their rules.",
+		"Reads each sandbox's security groups and their rules.",
 		func(s Snapshot) (Finding, error) {
 			return s.SecurityGroups.judge("each sandbox has one group, which lets nothing in and only HTTPS to S3 out")
 		},
 	}, {
 		"posture-endpoint-policy", report.Reach,
-		"Compare the S3 endpoint's policy with the one that was deployed.",
+		"Compares the S3 endpoint's policy with the one that was deployed.",
 		func(s Snapshot) (Finding, error) {
 			return s.EndpointPolicy.judge("the endpoint's policy is the one that was deployed")
 		},
 	}, {
 		"posture-dns-firewall", report.Reach,
-		"Read the VPC's DNS Firewall: its rule groups, rules, names and failure mode.",
+		"Reads the VPC's DNS Firewall: its rule groups, rules, names and failure mode.",
 		func(s Snapshot) (Finding, error) {
 			return s.DNSFirewall.judge("the firewall has the rules and names that were deployed, and fails closed")
 		},
 	}, {
 		"posture-role-policies", report.Credential,
-		"Compare each role's trust, policies and boundary with those that were deployed.",
+		"Compares each role's trust, policies and boundary with those that were deployed.",
 		func(s Snapshot) (Finding, error) {
 			return s.Roles.judge("each role is as it was deployed, and each sandbox has the role that gives it nothing")
 		},
