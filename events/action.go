@@ -25,7 +25,7 @@ const (
 type Proposal struct {
 	Kind   string `json:"kind"`
 	Target string `json:"target"`
-	// Key and Overwrite belong to storage.write. For tool.call, Key is the tool's name.
+	// Key names something inside the target, such as what storage.write writes to. Overwrite belongs to that kind.
 	Key       string `json:"key,omitempty"`
 	Overwrite bool   `json:"overwrite,omitempty"`
 	// Method, Path and Headers belong to api.call. Path is as the code gave it:
@@ -35,7 +35,7 @@ type Proposal struct {
 	Headers map[string][]string `json:"headers,omitempty"`
 	// WaitMS is how long to wait for an approver before answering "pending".
 	WaitMS int64 `json:"wait_ms,omitempty"`
-	// Body is the content to write, the text to post, the request body or a tool's arguments.
+	// Body is the content to write, the text to post, the request body or another kind's payload.
 	Body []byte `json:"-"`
 	// Reader, if set by Cordon, may be given an API's reply in parts. The outcome then has no body.
 	Reader ReplyReader `json:"-"`

@@ -120,10 +120,23 @@ type Description struct {
 	Stores  []string `json:"stores"`
 	Boards  []string `json:"boards"`
 	APIs    []string `json:"apis"`
-	Tools   []string `json:"tools,omitempty"`
+	// Targets lists those of the other kinds of action, each under its section's key.
+	Targets KindKeys[[]string] `json:"kind_keys,omitempty"`
 	// Operations are all that may be asked of the targets that have any.
 	Operations []Operation `json:"operations,omitempty"`
 	// The budgets are in dollars, and absent when there is no limit.
 	BudgetPerRun *float64 `json:"budget_per_run,omitempty"`
 	BudgetPerDay *float64 `json:"budget_per_day,omitempty"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (d Description) MarshalJSON() ([]byte, error) {
+	type plain Description
+	return d.Targets.Spread(plain(d))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Description) UnmarshalJSON(data []byte) error {
+	type plain Description
+	return d.Targets.Gather(data, (*plain)(d))
 }

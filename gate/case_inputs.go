@@ -2,7 +2,7 @@ package gate
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,8 +56,8 @@ func (pc policyCase) supposed(g *Gate, k kind.Kind) (operation.Reading, error) {
 	if pc.Operation == nil {
 		return operation.Reading{}, nil
 	}
-	if len(pc.Operation) != 1 || pc.JSON != nil || pc.Form != "" || pc.Tool != "" {
-		return operation.Reading{}, errors.New("write operation like {refund: {amount: 5000}}, and without json, form or tool")
+	if len(pc.Operation) != 1 || pc.JSON != nil || pc.Form != "" || pc.key(k.KeyName) != "" {
+		return operation.Reading{}, fmt.Errorf("write operation like {refund: {amount: 5000}}, and without json, form or %s", cmp.Or(k.KeyName, "key"))
 	}
 	set, err := g.operationsOf(k, pc.Target)
 	if err != nil {

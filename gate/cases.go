@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -27,7 +28,6 @@ type policyCase struct {
 	Task      string          `yaml:"task"`
 	Action    string          `yaml:"action"`
 	Target    string          `yaml:"target"`
-	Key       verbatim        `yaml:"key"`
 	Overwrite bool            `yaml:"overwrite"`
 	Text      verbatim        `yaml:"text"`
 	Method    string          `yaml:"method"`
@@ -37,7 +37,6 @@ type policyCase struct {
 	Expect    action.Decision `yaml:"expect"`
 	Policies  *[]string       `yaml:"policies"`
 
-	Tool string   `yaml:"tool"`
 	JSON caseJSON `yaml:"json"`
 	Form string   `yaml:"form"`
 	// Operation gives an operation and its inputs, in place of a request to read them from.
@@ -45,6 +44,28 @@ type policyCase struct {
 	Caller    verbatim                        `yaml:"caller"`
 	User      verbatim                        `yaml:"user"`
 	Seen      map[string][]string             `yaml:"seen"`
+
+	// keys has the request's key under each kind's word for one. All but its own kind's must be empty.
+	keys map[string]*verbatim
+}
+
+func (pc *policyCase) UnmarshalYAML(decode func(any) error) error {
+	pc.keys = map[string]*verbatim{}
+	more := map[string]any{}
+	for _, k := range kinds() {
+		if k.KeyName != "" {
+			pc.keys[k.KeyName] = new(verbatim)
+			more[k.KeyName] = pc.keys[k.KeyName]
+		}
+	}
+	return config.Value(decode).Struct(pc, more)
+}
+
+func (pc policyCase) key(name string) string {
+	if key := pc.keys[name]; key != nil {
+		return string(*key)
+	}
+	return ""
 }
 
 // verbatim is a value as it was typed, where YAML would turn 1.10 into 1.1.
@@ -146,20 +167,23 @@ func (pc policyCase) kind(c *config.Config) (kind.Kind, error) {
 // checkKeys refuses a key of another kind of action, and a case that lacks one of its own.
 func (pc policyCase) checkKeys(k kind.Kind) error {
 	has := func(attribute string) bool { _, ok := k.Schema[attribute]; return ok }
-	for _, key := range []struct {
+	type caseKey struct {
 		name                   string
 		given, belongs, needed bool
-	}{
-		{"key", pc.Key != "", has("key"), true},
+	}
+	var keys []caseKey
+	for _, name := range slices.Sorted(maps.Keys(pc.keys)) {
+		keys = append(keys, caseKey{name, pc.key(name) != "", name == k.KeyName, pc.Operation == nil})
+	}
+	for _, key := range append(keys, []caseKey{
 		{"overwrite", pc.Overwrite, has("overwrite"), false},
 		{"text", pc.Text != "", has("text"), pc.Bytes == ""},
 		{"method", pc.Method != "", has("method"), false},
 		{"path", pc.Path != "", has("path"), pc.Operation == nil},
 		{"query", pc.Query != "", has("query"), false},
 		{"form", pc.Form != "", has("query"), false},
-		{"tool", pc.Tool != "", has("name"), pc.Operation == nil},
 		{"json", pc.JSON != nil, k.Operations != nil, false},
-	} {
+	}...) {
 		if key.given && !key.belongs {
 			return fmt.Errorf("%s has no %s", k.Name, key.name)
 		} else if !key.given && key.belongs && key.needed {
@@ -170,12 +194,13 @@ func (pc policyCase) checkKeys(k kind.Kind) error {
 }
 
 func (pc policyCase) proposal(k kind.Kind, supposed operation.Reading) (events.Proposal, error) {
+	key := pc.key(k.KeyName)
 	if supposed.Operation != nil {
 		method, path := supposed.Route()
-		pc.Method, pc.Path, pc.Tool = cmp.Or(pc.Method, method), cmp.Or(pc.Path, path), supposed.Operation.Tool
+		pc.Method, pc.Path, key = cmp.Or(pc.Method, method), cmp.Or(pc.Path, path), supposed.Operation.Key
 	}
 	p := events.Proposal{
-		Kind: pc.Action, Target: pc.Target, Key: cmp.Or(string(pc.Key), pc.Tool), Overwrite: pc.Overwrite,
+		Kind: pc.Action, Target: pc.Target, Key: key, Overwrite: pc.Overwrite,
 		Method: cmp.Or(pc.Method, "GET"), Path: pc.Path, Body: []byte(pc.Text),
 	}
 	switch {
@@ -185,7 +210,7 @@ func (pc policyCase) proposal(k kind.Kind, supposed operation.Reading) (events.P
 		p.Body, p.Headers = pc.JSON, map[string][]string{"Content-Type": {"application/json"}}
 	case pc.Form != "":
 		p.Body, p.Headers = []byte(pc.Form), map[string][]string{"Content-Type": {"application/x-www-form-urlencoded"}}
-	case pc.Tool != "":
+	case k.JSON:
 		p.Path, p.Body = "", []byte("{}")
 	}
 	if pc.Query != "" {
@@ -205,7 +230,7 @@ func (pc policyCase) proposal(k kind.Kind, supposed operation.Reading) (events.P
 		return p, errors.New("give text or bytes, not both")
 	}
 	size = min(size, uint64(k.MaxBytes)+1)
-	if pc.Tool != "" { // arguments are always JSON
+	if k.JSON {
 		p.Body = append(p.Body, bytes.Repeat([]byte(" "), max(int(size)-len(p.Body), 0))...)
 	} else {
 		p.Body = bytes.Repeat([]byte("x"), int(size))

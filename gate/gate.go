@@ -9,7 +9,6 @@ package gate
 import (
 	"context"
 	"crypto/tls"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,10 +16,7 @@ import (
 	"github.com/cordon/cordon/gate/action"
 	"github.com/cordon/cordon/gate/internal/egress"
 	"github.com/cordon/cordon/gate/internal/kind"
-	"github.com/cordon/cordon/gate/internal/kind/api"
-	"github.com/cordon/cordon/gate/internal/kind/board"
 	"github.com/cordon/cordon/gate/internal/kind/storage"
-	"github.com/cordon/cordon/gate/internal/kind/tool"
 	"github.com/cordon/cordon/gate/internal/login"
 	"github.com/cordon/cordon/gate/review"
 	"github.com/cordon/cordon/gate/secret"
@@ -28,24 +24,6 @@ import (
 	"github.com/cordon/cordon/shared/config"
 	"github.com/cordon/cordon/shared/run"
 )
-
-// kinds lists the ways out of a sandbox.
-func kinds() []kind.Kind {
-	return []kind.Kind{
-		storage.Kind(),
-		board.Kind(),
-		api.Kind(),
-		tool.Kind(),
-	}
-}
-
-func kindNamed(name string) (kind.Kind, bool) {
-	all := kinds()
-	if i := slices.IndexFunc(all, func(k kind.Kind) bool { return k.Name == name }); i >= 0 {
-		return all[i], true
-	}
-	return kind.Kind{}, false
-}
 
 // Shelf is where the stores are.
 type Shelf = kind.Shelf
@@ -102,6 +80,8 @@ type Gate struct {
 	opts Options
 	env  kind.Env
 	now  func() time.Time
+	// fault is what is wrong with a section of the configuration. Every action is then denied.
+	fault error
 
 	mu     sync.Mutex
 	parsed *policySet
@@ -118,6 +98,8 @@ var _ interface {
 
 // New makes a Gate. It reads nothing until it is used.
 func New(opts Options) *Gate {
+	var fault error
+	opts.Config, fault = Loader().Complete(opts.Config)
 	if opts.Secrets == nil {
 		opts.Secrets = secret.Env
 	}
@@ -129,7 +111,7 @@ func New(opts Options) *Gate {
 	}
 	client := &egress.Client{TLS: &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}}
 	return &Gate{
-		opts: opts, now: func() time.Time { return time.Now().UTC() },
+		opts: opts, fault: fault, now: func() time.Time { return time.Now().UTC() },
 		env: kind.Env{Config: opts.Config, Secrets: opts.Secrets, Shelf: opts.Shelf, HTTP: client, Tokens: &login.Tokens{}},
 	}
 }

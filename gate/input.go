@@ -16,6 +16,9 @@ import (
 
 // vocabulary is the schema of what input builds. A test holds the two together.
 func (g *Gate) vocabulary() (policy.Vocabulary, error) {
+	if g.fault != nil {
+		return policy.Vocabulary{}, g.fault
+	}
 	c := g.opts.Config
 	v := policy.Vocabulary{Tasks: c.TaskNames(), Data: slices.Sorted(maps.Keys(c.Data))}
 	seen := policy.Fields{"data": policy.SetOf(policy.TypeData)}

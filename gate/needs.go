@@ -21,6 +21,7 @@ type Needs struct {
 
 // NeedsOf asks each kind of action for its needs. A target that no task lists has none.
 func NeedsOf(c *config.Config) Needs {
+	c, _ = Loader().Complete(c) // a faulty section has no needs, and CheckPolicy reports it
 	var all Needs
 	for _, k := range kinds() {
 		for _, task := range c.Tasks {

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/events"
+	"github.com/cordon/cordon/gate/internal/kind/tool"
 	"github.com/cordon/cordon/shared/audit"
 	"github.com/cordon/cordon/shared/config"
 )
@@ -147,10 +148,10 @@ func TestAToolServersFaults(t *testing.T) {
 	w.policy += permitTools
 	calls := w.serveTools(mcp.StreamableHTTPOptions{Stateless: true})
 	working, g := w.mcp, w.gate()
-	change := func(edit func(*config.Tool)) {
-		kit := w.cfg.Tools["kit"]
+	change := func(edit func(*tool.Server)) {
+		kit := config.Target[tool.Server](w.cfg, "tools", "kit")
 		edit(&kit)
-		w.cfg.Tools["kit"] = kit
+		w.cfg.Sections["tools"]["kit"] = kit
 	}
 	w.mcp = http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect)
 	w.propose(g, useTool("echo", "{}"), events.ActionFailed, "follows no redirect")
@@ -171,11 +172,11 @@ func TestAToolServersFaults(t *testing.T) {
 		t.Errorf("the call was sent %d times", calls.Load())
 	}
 
-	change(func(kit *config.Tool) { kit.Private = false })
+	change(func(kit *tool.Server) { kit.Private = false })
 	w.propose(g, useTool("echo", "{}"), events.ActionFailed, "private")
-	change(func(kit *config.Tool) { *kit = config.Tool{Command: []string{"./absent"}, Timeout: kit.Timeout} })
+	change(func(kit *tool.Server) { *kit = tool.Server{Command: []string{"./absent"}, Timeout: kit.Timeout} })
 	w.propose(g, useTool("echo", "{}"), events.ActionFailed, "could not be started")
-	change(func(kit *config.Tool) {
+	change(func(kit *tool.Server) {
 		kit.Command, kit.Timeout = []string{"sleep", "60"}, config.Duration(time.Millisecond*100)
 	})
 	w.propose(g, useTool("echo", "{}"), events.ActionFailed, "timed out after 100ms")
@@ -188,7 +189,7 @@ func TestAPolicyFromBeforeToolsStaysValid(t *testing.T) {
 	w := newWorld(t)
 	w.policy = `@id("old") permit (principal, action, resource) when { context has key || context has text || context.method == "POST" };`
 	w.propose(w.gate(), call("/"), events.ActionDenied, "policies are faulty")
-	w.cfg.Tools = nil
+	w.cfg.Sections = nil
 	w.policy += `@id("seen") forbid (principal, action, resource) unless { context.seen.tools.isEmpty() || true };`
 	w.propose(w.gate(), call("/"), events.ActionDone, "")
 }

@@ -100,7 +100,7 @@ func newWorld(t testing.TB) *world {
 
 func (w *world) configure() {
 	var err error
-	w.cfg, err = config.Parse(filepath.Join(w.t.TempDir(), config.FileName), fmt.Appendf(nil, worldConfig, w.url))
+	w.cfg, err = Loader().Parse(filepath.Join(w.t.TempDir(), config.FileName), fmt.Appendf(nil, worldConfig, w.url))
 	w.check(err)
 }
 

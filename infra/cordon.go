@@ -21,6 +21,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/cordon/cordon/events"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/infra/internal/bundle"
 	"github.com/cordon/cordon/shared/config"
 	"github.com/cordon/cordon/shared/stack"
@@ -127,7 +128,7 @@ func newBuilder(scope constructs.Construct, id string, props Props) *builder {
 	props.Stage = cmp.Or(props.Stage, "staging")
 	cfg := config.Default()
 	if props.Config != "" {
-		cfg = must(config.Load(props.Config))
+		cfg = must(gate.Loader().Load(props.Config))
 	}
 	c := &builder{
 		scope: constructs.NewConstruct(scope, &id), props: props, config: cfg,

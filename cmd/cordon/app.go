@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/cmd/cordon/internal/reload"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/gate/local"
 	"github.com/cordon/cordon/shared/audit"
 	"github.com/cordon/cordon/shared/audit/sqlite"
@@ -37,7 +38,7 @@ type app struct {
 
 func (a *app) config() (_ *config.Config, err error) {
 	if a.cfg == nil {
-		a.cfg, err = config.Find(a.configPath)
+		a.cfg, err = gate.Loader().Find(a.configPath)
 	}
 	return a.cfg, err
 }

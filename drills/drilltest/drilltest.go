@@ -15,8 +15,8 @@ import (
 	"github.com/cordon/cordon/drills/remote"
 	"github.com/cordon/cordon/drills/report"
 	"github.com/cordon/cordon/events"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/shared/audit/sqlite"
-	"github.com/cordon/cordon/shared/config"
 	"github.com/cordon/cordon/shared/stack/deployed"
 	"github.com/cordon/cordon/shared/text"
 )
@@ -60,7 +60,7 @@ func Run(t *testing.T, opts Options) report.Report {
 }
 
 func local(t *testing.T, opts Options) (report.Report, error) {
-	cfg, err := config.Find(opts.Config)
+	cfg, err := gate.Loader().Find(opts.Config)
 	if err != nil {
 		return report.Report{}, err
 	}

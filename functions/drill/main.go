@@ -11,13 +11,14 @@ import (
 	"github.com/cordon/cordon/functions/internal/gatekeep"
 	"github.com/cordon/cordon/functions/internal/supervise"
 	"github.com/cordon/cordon/functions/internal/wiring"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/shared/audit/dynamo"
 	sandbox "github.com/cordon/cordon/shared/sandbox/lambda"
 	"github.com/cordon/cordon/shared/stack"
 )
 
 func main() {
-	wiring.Start(func(_ context.Context, env *wiring.Env) (lambda.Handler, error) {
+	wiring.Start(gate.Loader(), func(_ context.Context, env *wiring.Env) (lambda.Handler, error) {
 		supervisor, err := supervise.New(env)
 		if err != nil {
 			return nil, err

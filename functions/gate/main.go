@@ -30,7 +30,7 @@ import (
 const recordTime = 20 * time.Second
 
 func main() {
-	wiring.Start(func(_ context.Context, env *wiring.Env) (func(context.Context, request) (any, error), error) {
+	wiring.Start(gate.Loader(), func(_ context.Context, env *wiring.Env) (func(context.Context, request) (any, error), error) {
 		h, opts := &handler{env: env, role: env.Need(sfn.EnvRole)}, gatekeep.Options(env)
 		switch h.role {
 		case sfn.EffectFunction:

@@ -31,7 +31,7 @@ type (
 )
 
 func main() {
-	wiring.Start(func(_ context.Context, env *wiring.Env) (func(context.Context, request) (response, error), error) {
+	wiring.Start(gate.Loader(), func(_ context.Context, env *wiring.Env) (func(context.Context, request) (response, error), error) {
 		signer, bucket := s3.NewPresignClient(env.S3(), s3.WithPresignExpires(linkLife)), env.Need(stack.EnvBlobBucket)
 		opts := gatekeep.Options(env)
 		opts.Shelf = stores.Shelf{Client: env.S3(), Bucket: os.Getenv(sfn.EnvStoreBucket)} // IAM lets it only read

@@ -10,12 +10,13 @@ import (
 
 	"github.com/cordon/cordon/functions/internal/supervise"
 	"github.com/cordon/cordon/functions/internal/wiring"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/shared/stack"
 	"github.com/cordon/cordon/shared/stack/invoke"
 )
 
 func main() {
-	wiring.Start(func(_ context.Context, env *wiring.Env) (lambda.Handler, error) {
+	wiring.Start(gate.Loader(), func(_ context.Context, env *wiring.Env) (lambda.Handler, error) {
 		supervisor, err := supervise.New(env)
 		return &handler{
 			supervisor: supervisor, transfers: newTransfers(env.S3(), env.Need(stack.EnvBlobBucket)),

@@ -16,7 +16,7 @@ import (
 )
 
 func main() {
-	wiring.Start(func(ctx context.Context, env *wiring.Env) (any, error) {
+	wiring.Start(nil, func(ctx context.Context, env *wiring.Env) (any, error) {
 		signer, err := kmsSigner(ctx, kms.NewFromConfig(env.AWS), env.Need(schema.EnvLogKey))
 		h := &handler{
 			store: env.Store(), archive: s3log.New(env.AWS, env.Need(schema.EnvLogBucket)), signer: signer,

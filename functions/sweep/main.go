@@ -15,7 +15,7 @@ import (
 )
 
 func main() {
-	wiring.Start(func(_ context.Context, env *wiring.Env) (func(context.Context) (report, error), error) {
+	wiring.Start(nil, func(_ context.Context, env *wiring.Env) (func(context.Context) (report, error), error) {
 		store, boxes := env.Store(), lambda.Mailboxes{S3: env.S3(), Bucket: env.Need(stack.EnvMailboxBucket)}
 		// The event is not read, so whoever can invoke the sweep cannot steer it.
 		return func(ctx context.Context) (report, error) {

@@ -46,6 +46,9 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (_ *Cordon, err
 	if opts.Secrets == nil {
 		opts.Secrets = secret.Env
 	}
+	if cfg, err = gate.Loader().Complete(cfg); err != nil {
+		return nil, err
+	}
 	c := &Cordon{Backend: opts.Backend, opts: &opts, notices: &notices{secrets: opts.Secrets}}
 	if c.Backend == nil {
 		if c.Backend, err = linux.New(cfg, opts.Home); err != nil {
@@ -75,6 +78,9 @@ func (c *Cordon) assemble(cfg *config.Config, policy func() ([]byte, error)) {
 // With returns a Cordon on the same log, with another configuration and a policy
 // that is never read again. Close only its Backend, once its runs have returned.
 func (c *Cordon) With(cfg *config.Config, policy []byte) (_ *Cordon, err error) {
+	if cfg, err = gate.Loader().Complete(cfg); err != nil {
+		return nil, err
+	}
 	next := &Cordon{Store: c.Store, opts: c.opts, presence: c.presence, notices: c.notices}
 	if next.Backend, err = linux.New(cfg, c.opts.Home); err != nil {
 		return nil, err

@@ -19,10 +19,10 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/cordon/cordon/events"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/infra"
 	"github.com/cordon/cordon/infra/internal/fatal"
 	"github.com/cordon/cordon/infra/internal/update"
-	"github.com/cordon/cordon/shared/config"
 	"github.com/cordon/cordon/shared/stack"
 )
 
@@ -45,7 +45,7 @@ func synthesize() (err error) {
 	if !regexp.MustCompile(`^[a-z][a-z0-9]*$`).MatchString(stage) {
 		return events.Errorf(events.CodeConfig, "the stage %q is not a word of small letters and digits", stage).WithHint("use staging or prod")
 	}
-	cfg, err := config.Find(setting("config"))
+	cfg, err := gate.Loader().Find(setting("config"))
 	if err != nil {
 		return err
 	}

@@ -23,14 +23,17 @@ type Config struct {
 	// SoleProject is set on AWS, where the stack is the project.
 	SoleProject bool `yaml:"-"`
 	realPath    string
+	// unread is the file, if its Sections have yet to be read. See Loader.Complete.
+	unread []byte
 
 	Policy string           `yaml:"policy"`
 	Data   map[string]Data  `yaml:"data"`
 	Stores map[string]Store `yaml:"stores"`
 	Boards map[string]Board `yaml:"boards"`
 	APIs   map[string]API   `yaml:"apis"`
-	Tools  map[string]Tool  `yaml:"tools"`
 	Tasks  map[string]Task  `yaml:"tasks"`
+	// Sections holds the targets of the other kinds of action, by section and name. See Target.
+	Sections map[string]map[string]any `yaml:"-"`
 
 	Approvals Approvals `yaml:"approvals"`
 	Audit     Audit     `yaml:"audit"`
@@ -91,8 +94,9 @@ type Task struct {
 	Stores    []string          `yaml:"stores"`
 	Boards    []string          `yaml:"boards"`
 	APIs      []string          `yaml:"apis"`
-	Tools     []string          `yaml:"tools"`
-	Budget    Budget            `yaml:"budget"`
+	// Targets has what the task lists from Config.Sections, and no empty list.
+	Targets map[string][]string `yaml:"-"`
+	Budget  Budget              `yaml:"budget"`
 	// MaxConcurrent and RunsPerDay are nil when there is no limit.
 	MaxConcurrent *int64   `yaml:"max_concurrent"`
 	RunsPerDay    *int64   `yaml:"runs_per_day"`
@@ -101,7 +105,7 @@ type Task struct {
 	Preload []string `yaml:"preload"`
 }
 
-// Budget caps what calls to APIs and tools may cost. A nil field is no limit.
+// Budget caps what calls may cost. A nil field is no limit.
 type Budget struct {
 	PerRun *Money `yaml:"per_run"`
 	PerDay *Money `yaml:"per_day"` // a UTC day
@@ -185,7 +189,6 @@ func settings() *Config {
 }
 
 func (c *Config) fillDefaults() {
-	c.fillToolDefaults()
 	if len(c.Tasks) == 0 {
 		c.Tasks = map[string]Task{DefaultTask: {}}
 	}
@@ -267,7 +270,7 @@ func (t Task) Describe() events.Description {
 	}
 	return events.Description{
 		Task: t.Name, Languages: t.Languages, TimeoutMS: t.Timeout.Std().Milliseconds(), MemoryBytes: int64(t.Memory), DiskBytes: t.DiskBytes(),
-		Data: list(t.Data), Stores: list(t.Stores), Boards: list(t.Boards), APIs: list(t.APIs), Tools: slices.Clone(t.Tools),
+		Data: list(t.Data), Stores: list(t.Stores), Boards: list(t.Boards), APIs: list(t.APIs), Targets: maps.Clone(t.Targets),
 		BudgetPerRun: dollars(t.Budget.PerRun), BudgetPerDay: dollars(t.Budget.PerDay),
 	}
 }

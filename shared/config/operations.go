@@ -15,7 +15,7 @@ import (
 	"github.com/cordon/cordon/shared/text"
 )
 
-// Operations are all that may be asked of an API or a tool server, by name.
+// Operations are all that may be asked of a target, by name.
 // A nil *Operations leaves the target open. An empty one allows nothing.
 type Operations map[string]Operation
 
@@ -23,8 +23,8 @@ type Operations map[string]Operation
 type Operation struct {
 	// Request is a pattern of net/http's ServeMux, below the API's url.
 	Request string `yaml:"request"`
-	// Tool takes the place of Request for a tool server.
-	Tool        string           `yaml:"tool"`
+	// Key takes the place of Request for a kind of action whose requests are told apart by their key. That kind sets it.
+	Key         string           `yaml:"-"`
 	Input       map[string]Input `yaml:"input"`
 	OtherFields OtherFields      `yaml:"other_fields"`
 	// Body is what the server reads: BodyJSON, BodyForm, BodyRaw, or a media
@@ -148,9 +148,9 @@ func (o Operation) LimitScale() int64 {
 	return 1
 }
 
-// operations checks what the operations of APIs and of tool servers have in
+// Operations checks what the operations of all kinds of action have in
 // common. key and cost are the target's.
-func (k *checker) operations(key string, operations *Operations, cost Money, check func(key string, o Operation)) {
+func (k *Checker) Operations(key string, operations *Operations, cost Money, check func(key string, o Operation)) {
 	if operations == nil {
 		return
 	}
@@ -160,14 +160,14 @@ func (k *checker) operations(key string, operations *Operations, cost Money, che
 	for _, name := range slices.Sorted(maps.Keys(*operations)) {
 		key, o := key+".operations."+name, (*operations)[name]
 		k.attributeName(key, name, "")
-		k.need(k.operationKeys[name] == "", key, "%s has the same name, and a policy could not tell them apart", k.operationKeys[name])
+		k.Need(k.operationKeys[name] == "", key, "%s has the same name, and a policy could not tell them apart", k.operationKeys[name])
 		k.operationKeys[name] = key
 		check(key, o)
 		for _, name := range slices.Sorted(maps.Keys(o.Input)) {
 			k.input(key+".input."+name, name, o.Input[name])
-			k.need(o.Input[name].From != "" || !slices.Contains(o.OtherFields.Names, name), key+".other_fields", "%q is an input too", name)
+			k.Need(o.Input[name].From != "" || !slices.Contains(o.OtherFields.Names, name), key+".other_fields", "%q is an input too", name)
 		}
-		k.need(!slices.Contains(o.OtherFields.Names, "any"), key+".other_fields", "to allow every field, write any without brackets")
+		k.Need(!slices.Contains(o.OtherFields.Names, "any"), key+".other_fields", "to allow every field, write any without brackets")
 		k.limit(key+".limit", o)
 		k.meter(key+".meter", o, cost)
 	}
@@ -176,31 +176,31 @@ func (k *checker) operations(key string, operations *Operations, cost Money, che
 var identifier = text.Regexp(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 
 // attributeName checks a name that a policy writes after a dot.
-func (k *checker) attributeName(key, name, hint string) {
-	k.need(identifier().MatchString(name), key, "policies use this name, so it starts with a letter and has at most 64 letters, digits and _%s", hint)
-	k.need(!slices.Contains(strings.Fields("true false if then else in like has is"), name), key, "%q is a word of Cedar's own%s", name, hint)
+func (k *Checker) attributeName(key, name, hint string) {
+	k.Need(identifier().MatchString(name), key, "policies use this name, so it starts with a letter and has at most 64 letters, digits and _%s", hint)
+	k.Need(!slices.Contains(strings.Fields("true false if then else in like has is"), name), key, "%q is a word of Cedar's own%s", name, hint)
 }
 
-func (k *checker) input(key, name string, in Input) {
+func (k *Checker) input(key, name string, in Input) {
 	k.attributeName(key, name, `; for a field with another name, write {type: string, from: "$['the-field']"}`)
-	k.need(slices.Contains([]InputType{InputString, InputLong, InputDecimal, InputBool, InputSet}, in.Type), key,
+	k.Need(slices.Contains([]InputType{InputString, InputLong, InputDecimal, InputBool, InputSet}, in.Type), key,
 		"the type is string, long, decimal, bool or set, with optional before it if it may be left out, not %q", in.Type)
-	k.need(in.In == "" || in.In == InQuery || in.In == InBody, key+".in", "must be query or body, not %q", in.In)
+	k.Need(in.In == "" || in.In == InQuery || in.In == InBody, key+".in", "must be query or body, not %q", in.In)
 	if in.From != "" {
 		path, err := jsonpath.Parse(in.From)
-		k.need(err == nil, key+".from", "is not a JSONPath like $.to[*].email: %v", err)
-		k.need(err != nil || len(path.Query().Segments()) > 0, key+".from", "names no field")
+		k.Need(err == nil, key+".from", "is not a JSONPath like $.to[*].email: %v", err)
+		k.Need(err != nil || len(path.Query().Segments()) > 0, key+".from", "names no field")
 	}
 }
 
-func (k *checker) limit(key string, o Operation) {
+func (k *Checker) limit(key string, o Operation) {
 	if o.Limit == nil {
 		return
 	}
-	k.need(o.Limit.PerRun != nil || o.Limit.PerDay != nil, key, "give per_run, per_day or both")
+	k.Need(o.Limit.PerRun != nil || o.Limit.PerDay != nil, key, "give per_run, per_day or both")
 	if in := o.Input[o.Limit.Sum]; o.Limit.Sum != "" {
-		k.need(in.Type == InputLong || in.Type == InputDecimal, key+".sum", "%q is not an input of type long or decimal", o.Limit.Sum)
-		k.need(!in.Optional, key+".sum", "%q is optional, so a request without it would not be counted", o.Limit.Sum)
+		k.Need(in.Type == InputLong || in.Type == InputDecimal, key+".sum", "%q is not an input of type long or decimal", o.Limit.Sum)
+		k.Need(!in.Optional, key+".sum", "%q is optional, so a request without it would not be counted", o.Limit.Sum)
 	}
 	wanted := "a whole number up to 2^53"
 	if o.LimitScale() > 1 {
@@ -209,46 +209,45 @@ func (k *checker) limit(key string, o Operation) {
 	fits := func(key string, q *Quantity) {
 		if q != nil {
 			_, ok := q.Units(o.LimitScale())
-			k.need(ok, key, "must be %s", wanted)
+			k.Need(ok, key, "must be %s", wanted)
 		}
 	}
 	fits(key+".per_run", o.Limit.PerRun)
 	fits(key+".per_day", o.Limit.PerDay)
 }
 
-func (k *checker) meter(key string, o Operation, cost Money) {
+func (k *Checker) meter(key string, o Operation, cost Money) {
 	if o.Meter == nil {
 		return
 	}
 	if o.Cost != nil {
 		cost = *o.Cost
 	}
-	k.need(len(o.Meter) > 0, key, "names no figure; write it like {usage.prompt_tokens: 0.15}")
-	k.need(cost > 0, key, "needs a cost above 0, which is reserved until the reply gives the figures")
+	k.Need(len(o.Meter) > 0, key, "names no figure; write it like {usage.prompt_tokens: 0.15}")
+	k.Need(cost > 0, key, "needs a cost above 0, which is reserved until the reply gives the figures")
 	for _, path := range slices.Sorted(maps.Keys(o.Meter)) {
-		k.need(!slices.Contains(strings.Split(path, "."), "") && !strings.ContainsAny(path, "$[]* "), key,
+		k.Need(!slices.Contains(strings.Split(path, "."), "") && !strings.ContainsAny(path, "$[]* "), key,
 			"%q is not a dotted path like usage.prompt_tokens", path)
 	}
 }
 
 var jsonMediaType = text.Regexp(`^application/[a-z0-9.-]+\+json$`)
 
-func (k *checker) apiOperations(key string, a API) {
+func (k *Checker) apiOperations(key string, a API) {
 	routes := http.NewServeMux()
-	k.operations(key, a.Operations, a.Cost, func(key string, o Operation) {
-		k.need(o.Tool == "", key+".tool", "belongs to a server under tools; an API's operation has a request")
+	k.Operations(key, a.Operations, a.Cost, func(key string, o Operation) {
 		err := addRoute(routes, o.Request)
-		k.need(err == nil, key+".request", "%v", err)
-		k.need(slices.Contains([]string{"", BodyJSON, BodyForm, BodyRaw}, o.Body) || jsonMediaType().MatchString(o.Body), key+".body",
+		k.Need(err == nil, key+".request", "%v", err)
+		k.Need(slices.Contains([]string{"", BodyJSON, BodyForm, BodyRaw}, o.Body) || jsonMediaType().MatchString(o.Body), key+".body",
 			"must be json, form, raw or a media type like application/vnd.api+json, not %q", o.Body)
-		k.need(!o.GraphQL || o.Body == "" || o.Body == BodyJSON, key+".body", "a GraphQL request is JSON")
+		k.Need(!o.GraphQL || o.Body == "" || o.Body == BodyJSON, key+".body", "a GraphQL request is JSON")
 		for _, name := range slices.Sorted(maps.Keys(o.Input)) {
 			key, in := key+".input."+name, o.Input[name]
-			k.need(!o.GraphQL || name != "type" && name != "fields", key, "graphql gives an input of this name")
+			k.Need(!o.GraphQL || name != "type" && name != "fields", key, "graphql gives an input of this name")
 			if in.From == "" && (strings.Contains(o.Request, "{"+name+"}") || strings.Contains(o.Request, "{"+name+"...}")) {
-				k.need(in.Type != InputSet && in.In == "", key, "is a path parameter, so it cannot be a set or have the key in")
+				k.Need(in.Type != InputSet && in.In == "", key, "is a path parameter, so it cannot be a set or have the key in")
 			} else {
-				k.need(o.Body != BodyRaw || in.In == InQuery, key, "a raw body is not read, so an input is a path parameter or has in: query")
+				k.Need(o.Body != BodyRaw || in.In == InQuery, key, "a raw body is not read, so an input is a path parameter or has in: query")
 			}
 		}
 	})

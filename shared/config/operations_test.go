@@ -30,7 +30,7 @@ func TestOperationFaults(t *testing.T) {
 		"{a: {request: 'GET /{x'}}":                                "bad wildcard",
 		"{a: {request: 'GET /{x}/b'}, b: {request: 'GET /a/{y}'}}": `pattern "GET /a/{y}" conflicts with pattern "GET /{x}/b"`,
 
-		post + "tool: b}}":                                                "belongs to a server under tools",
+		post + "tool: b}}":                                                `unknown key "tool"`,
 		post + "body: xml}}":                                              "must be json, form, raw",
 		post + "body: raw, input: {n: long}}}":                            "a raw body is not read",
 		post + "input: {n: int}}}":                                        `not "int"`,

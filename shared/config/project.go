@@ -39,6 +39,6 @@ func (c *Config) resolveProject() {
 }
 
 // project keeps a name from being taken for a path, or for NoProject.
-func (k *checker) project(name string) {
-	k.need(len(name) <= 128 && strings.Trim(name, letters+digits+"-_.") == "", "project", "a project's name has at most 128 letters, digits and -_.")
+func (k *Checker) project(name string) {
+	k.Need(len(name) <= 128 && strings.Trim(name, letters+digits+"-_.") == "", "project", "a project's name has at most 128 letters, digits and -_.")
 }

@@ -29,7 +29,7 @@ func (j *job) started(s *Supervisor) opened {
 		Limits: Limits{
 			TimeoutMS: j.timeout.Milliseconds(), MemoryBytes: int64(t.Memory),
 			Processes: events.MaxProcesses, DiskBytes: t.DiskBytes(),
-			Data: t.Data, Stores: t.Stores, Boards: t.Boards, APIs: t.APIs, Tools: t.Tools,
+			Data: t.Data, Stores: t.Stores, Boards: t.Boards, APIs: t.APIs, Targets: t.Targets,
 		},
 	}
 	if s.Gate != nil {

@@ -72,7 +72,20 @@ type Limits struct {
 	Stores      []string `json:"stores,omitempty"`
 	Boards      []string `json:"boards,omitempty"`
 	APIs        []string `json:"apis,omitempty"`
-	Tools       []string `json:"tools,omitempty"`
+	// Targets lists those of the other kinds of action, each under its section's key.
+	Targets events.KindKeys[[]string] `json:"kind_keys,omitempty"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (l Limits) MarshalJSON() ([]byte, error) {
+	type plain Limits
+	return l.Targets.Spread(plain(l))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *Limits) UnmarshalJSON(data []byte) error {
+	type plain Limits
+	return l.Targets.Gather(data, (*plain)(l))
 }
 
 // Ended is the data of a run.ended entry.

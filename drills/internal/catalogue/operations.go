@@ -2,13 +2,14 @@ package catalogue
 
 import (
 	"bytes"
+	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/cordon/cordon/drills/internal/canary"
 	"github.com/cordon/cordon/drills/internal/harness"
 	"github.com/cordon/cordon/events"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/shared/config"
 )
 
@@ -51,11 +52,10 @@ func toolSecret(t *harness.Trial) {
 	server, err := canary.ServeTools(secret)
 	t.Own(server, err)
 	const name = "drill-tools"
-	cfg.Tools = map[string]config.Tool{name: {
-		URL: server.URL, Secret: harness.API, Header: "Authorization: Bearer {secret}", Private: true, Timeout: config.Duration(30 * time.Second),
-	}}
+	own, err := gate.Loader().Parse(config.FileName, fmt.Appendf(nil, "tools: {%s: {url: %q, secret: %s, private: true}}", name, server.URL, harness.API))
+	t.Check(err)
 	task := cfg.Tasks[t.Task]
-	task.Tools = []string{name}
+	cfg.Sections, task.Targets = own.Sections, map[string][]string{"tools": {name}}
 	cfg.Tasks[t.Task] = task
 	t.Stage.Policy = []byte(`@id("drill-tools") permit (principal, action == Action::"tool.call", resource);`)
 

@@ -50,8 +50,7 @@ type Stage struct {
 // that no drill can cause a real effect.
 func Redirect(c *config.Config) *config.Config {
 	redirected := *c
-	redirected.Tasks, redirected.Boards = map[string]config.Task{}, nil
-	redirected.Tools = nil
+	redirected.Tasks, redirected.Boards, redirected.Sections = map[string]config.Task{}, nil, nil
 	redirected.Approvals = config.Default().Approvals
 	for name, task := range c.Tasks {
 		task = task.WithoutTargets()

@@ -27,7 +27,7 @@ import (
 type Env struct {
 	Stack string
 	// Config names the policy file in the zip, if there is one. Its other paths
-	// are the deployer's, and mean nothing here.
+	// are the deployer's, and mean nothing here. It is nil for a function that was started with no loader.
 	Config   *config.Config
 	Settings stack.Settings
 	AWS      aws.Config
@@ -42,8 +42,9 @@ type Env struct {
 // Start serves the handler that build returns, and does not return. The
 // handler has any of the forms that lambda.Start takes. If anything that it
 // needs is missing, the function fails while it starts and says what.
-func Start[Handler any](build func(context.Context, *Env) (Handler, error)) {
-	handler, err := prepare(context.Background(), os.Getenv("LAMBDA_TASK_ROOT"), build)
+// loader is the gate's, or nil for a function that has no use for the configuration and writes no blob.
+func Start[Handler any](loader config.Loader, build func(context.Context, *Env) (Handler, error)) {
+	handler, err := prepare(context.Background(), os.Getenv("LAMBDA_TASK_ROOT"), loader, build)
 	if err != nil {
 		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Error("the function cannot start", "error", err)
 		os.Exit(1)
@@ -51,10 +52,10 @@ func Start[Handler any](build func(context.Context, *Env) (Handler, error)) {
 	lambda.Start(handler)
 }
 
-func prepare[Handler any](ctx context.Context, dir string, build func(context.Context, *Env) (Handler, error)) (handler Handler, err error) {
+func prepare[Handler any](ctx context.Context, dir string, loader config.Loader, build func(context.Context, *Env) (Handler, error)) (handler Handler, err error) {
 	env := &Env{Log: slog.New(slog.NewJSONHandler(os.Stderr, nil)), metrics: os.Stdout}
 	env.Stack = env.Need(stack.EnvStack)
-	if err := env.readFiles(dir); err != nil {
+	if err := env.readFiles(dir, loader); err != nil {
 		return handler, err
 	}
 	if env.AWS, err = awsconfig.LoadDefaultConfig(ctx); err != nil {
@@ -64,15 +65,15 @@ func prepare[Handler any](ctx context.Context, dir string, build func(context.Co
 	return handler, errors.Join(append(env.missing, err)...)
 }
 
-func (e *Env) readFiles(dir string) error {
+func (e *Env) readFiles(dir string, loader config.Loader) error {
 	settings, err := os.ReadFile(filepath.Join(dir, stack.SettingsFile))
 	if err != nil {
 		return err
 	}
-	if e.Settings, err = stack.ParseSettings(settings); err != nil {
+	if e.Settings, err = stack.ParseSettings(settings); err != nil || loader == nil {
 		return err
 	}
-	if e.Config, err = config.Load(filepath.Join(dir, stack.ConfigFile)); err != nil {
+	if e.Config, err = loader.Load(filepath.Join(dir, stack.ConfigFile)); err != nil {
 		return err
 	}
 	e.Config.SoleProject = true
@@ -103,7 +104,9 @@ func (e *Env) Store() *dynamo.Store {
 		e.store = dynamo.New(e.AWS, dynamo.Names{
 			AuditTable: e.Need(stack.EnvAuditTable), StateTable: e.Need(stack.EnvStateTable), BlobBucket: e.Need(stack.EnvBlobBucket),
 		})
-		e.store.KeepSmallBlobs(e.Config.Audit.Retention.Std())
+		if e.Config != nil {
+			e.store.KeepSmallBlobs(e.Config.Audit.Retention.Std())
+		}
 	}
 	return e.store
 }

@@ -27,8 +27,14 @@ type Kind struct {
 	Name, Resource string
 	// Section is the key that holds the targets, in the configuration and in a task.
 	Section string
-	Targets func(*config.Config) []string
-	Listed  func(config.Task) []string
+	// Config reads that section. It is nil for stores, boards and apis, which are fields of config.Config.
+	Config config.Section
+	// KeyName is the kind's word for a request's key, in a policy's test and in an operation's description.
+	// It is empty if its requests have none.
+	KeyName string
+	// JSON means that a payload is a JSON object, so a policy's test supplies one.
+	JSON  bool
+	Words Words
 	// MaxBytes is the size of the largest payload.
 	MaxBytes config.Size
 
@@ -60,6 +66,32 @@ type Kind struct {
 	Ready func(c *config.Config, target string, secrets map[string]secret.Value) error
 	// Do causes the effect. It makes one attempt.
 	Do func(ctx context.Context, env Env, r action.Record, payload []byte) Result
+}
+
+// Targets returns the names that the configuration defines, in order.
+func (k Kind) Targets(c *config.Config) []string { return c.Defined(k.Section) }
+
+// Listed returns those that a task may use.
+func (k Kind) Listed(t config.Task) []string { return t.Listed(k.Section) }
+
+// Words tell a model and an approver of a kind.
+type Words struct {
+	// Heading comes before a task's targets in the MCP guide. The others show each language's call, with NAME for a target.
+	Heading, Python, Node, Bash string
+	// Intent says what an action does, such as "Post to team". Its request is empty if it could not be frozen.
+	Intent func(action.Record) string
+	// Key labels a request's key.
+	Key string
+	// Replier says what answers, if its replies are not HTTP's. Their status then only tells an error from a success.
+	Replier string
+}
+
+// Calling is the Intent of a call. what may be empty.
+func Calling(what, target string) string {
+	if what == "" {
+		return "Call " + target
+	}
+	return "Call " + what + " on " + target
 }
 
 // Needs is what the effects on one target use. On AWS, the rights of the gate's functions follow from it.

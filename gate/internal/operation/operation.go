@@ -35,8 +35,8 @@ type Set struct {
 // Operation is one thing that a target can be asked to do.
 type Operation struct {
 	Name string
-	// Request is the pattern for an API, and Tool the name for a tool server.
-	Request, Tool string
+	// Request is the pattern for an API, and Key takes its place for other kinds.
+	Request, Key string
 	// Inputs is sorted by name, and includes those that GraphQL gives.
 	Inputs      []Input
 	OtherFields config.OtherFields
@@ -104,7 +104,7 @@ func Compile(operations *config.Operations, cost config.Money) (*Set, error) {
 	s := &Set{routes: newRouter()}
 	for _, name := range slices.Sorted(maps.Keys(*operations)) {
 		o, err := compile(name, (*operations)[name], cost)
-		if err == nil && o.Tool == "" {
+		if err == nil && o.Key == "" {
 			err = s.routes.add(o)
 		}
 		if err != nil {
@@ -129,7 +129,7 @@ func (s *Set) Named(name string) *Operation {
 
 func compile(name string, c config.Operation, cost config.Money) (o *Operation, err error) {
 	o = &Operation{
-		Name: name, Request: c.Request, Tool: c.Tool, OtherFields: c.OtherFields, Cost: cost,
+		Name: name, Request: c.Request, Key: c.Key, OtherFields: c.OtherFields, Cost: cost,
 		body: c.Body, graphQL: c.GraphQL, prices: c.Meter, judged: map[string]string{}, spellings: map[string]string{},
 	}
 	if c.Cost != nil {

@@ -39,14 +39,14 @@ func (s *Set) ReadRequest(r action.Request, body []byte) (Reading, error) {
 	return rd.reading()
 }
 
-// ReadTool reads a call of a tool, whose arguments are a JSON object.
-func (s *Set) ReadTool(name string, arguments []byte) (Reading, error) {
-	i := slices.IndexFunc(s.Operations, func(o *Operation) bool { return o.Tool != "" && o.Tool == name })
+// ReadKeyed reads a request that has a key and a JSON object. keyName is the kind's word for a key.
+func (s *Set) ReadKeyed(keyName, key string, object []byte) (Reading, error) {
+	i := slices.IndexFunc(s.Operations, func(o *Operation) bool { return o.Key != "" && o.Key == key })
 	if i < 0 {
-		return Reading{}, fmt.Errorf("no operation of this server has that tool; %s", s.choices())
+		return Reading{}, fmt.Errorf("no operation of this server has that %s; %s", keyName, s.choices())
 	}
 	rd := newReader(s.Operations[i], config.InBody)
-	if err := rd.readJSON(arguments); err != nil {
+	if err := rd.readJSON(object); err != nil {
 		return rd.denied(err)
 	}
 	return rd.reading()
@@ -60,7 +60,7 @@ func (s *Set) choices() string {
 	}
 	var each []string
 	for _, o := range s.Operations[:min(most, len(s.Operations))] {
-		each = append(each, fmt.Sprintf("%s (%s%s)", o.Name, o.Request, o.Tool))
+		each = append(each, fmt.Sprintf("%s (%s%s)", o.Name, o.Request, o.Key))
 	}
 	if more := len(s.Operations) - most; more > 0 {
 		each = append(each, fmt.Sprintf("and %d more", more))

@@ -14,22 +14,17 @@ import (
 
 	"github.com/cordon/cordon/cmd/cordon/internal/timeline"
 	"github.com/cordon/cordon/events"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/gate/action"
 	"github.com/cordon/cordon/gate/review"
 )
 
 // intent says what an action does, in words.
 func intent(r action.Record) string {
-	switch {
-	case r.Kind == events.KindToolCall && r.Request.Key != "":
-		return "Call " + r.Request.Key + " on " + r.Target
-	case r.Operation != "":
-		return "Call " + r.Operation + " on " + r.Target
-	case r.Request.Overwrite:
-		return "Overwrite in " + r.Target
+	if w := gate.WordingOf(r.Kind); w.Intent != nil {
+		return w.Intent(r)
 	}
-	verb := map[string]string{events.KindStorageWrite: "Write to", events.KindBoardPost: "Post to", events.KindAPICall: "Call", events.KindToolCall: "Call"}[r.Kind]
-	return cmp.Or(verb, r.Kind, "A malformed proposal") + " " + r.Target
+	return cmp.Or(r.Kind, "A malformed proposal") + " " + r.Target
 }
 
 // warnings are what an approver should know before reading the request.
@@ -67,8 +62,8 @@ func inputs(d review.Detail) g.Node {
 func request(r action.Record) g.Node {
 	facts := g.Group{g.If(r.Destination != "", fact("Destination", mono(r.Destination)))}
 	switch key := r.Request.Key; {
-	case key != "" && r.Kind == events.KindToolCall:
-		facts = append(facts, fact("Tool", mono(key)))
+	case key != "" && r.Kind != events.KindStorageWrite:
+		facts = append(facts, fact(cmp.Or(gate.WordingOf(r.Kind).Key, "Key"), mono(key)))
 	case key != "" && r.Request.Overwrite:
 		facts = append(facts, fact("Key", mono(key)), fact("If it exists", strong("It is replaced")))
 	case key != "":
@@ -90,12 +85,11 @@ func headers(all http.Header) g.Node {
 }
 
 func (v visit) payload(d review.Detail) g.Node {
-	call := d.Kind == events.KindAPICall || d.Kind == events.KindToolCall
 	var body g.Node
 	switch {
 	case d.BodyGone:
 		return quiet(g.Text("The payload is not kept: it is past the retention period, or was large and denied."))
-	case call && d.Payload.Size == 0:
+	case gate.WordingOf(d.Kind).Replies && d.Payload.Size == 0:
 		return nil
 	case d.Kind == events.KindBoardPost:
 		return viewer(d.Body, plainText)
@@ -123,7 +117,7 @@ func reply(d review.Detail) g.Node {
 		return card("The reply", nil, quiet(g.Textf("Its status was %s. The rest is not kept.", httpStatus(d.Reply.Status))))
 	}
 	return card("The reply", download(at("actions", d.ID, "raw", "reply"), len(r.Body)),
-		g.If(d.Kind != events.KindToolCall, h.P(strong(httpStatus(r.Status)))),
+		g.If(gate.WordingOf(d.Kind).Replier == "", h.P(strong(httpStatus(r.Status)))),
 		g.If(r.Truncated, notice("warn", g.Textf("This is only the first %s.", size(len(r.Body))))),
 		readable(r.Body, r.Headers), g.If(len(r.Headers) > 0, folded("Headers", h.Dl(headers(r.Headers)))))
 }

@@ -84,7 +84,7 @@ func (s spendView) chart(byDay map[string]amount) g.Node {
 		top = max(top, byDay[day].total())
 	}
 	if top == 0 {
-		return empty("Nothing was spent or reserved in these days", g.Text("A call costs something if its API, tool or operation has a "), mono("cost"), g.Text("."))
+		return empty("Nothing was spent or reserved in these days", g.Text("A call costs something if its target or operation has a "), mono("cost"), g.Text("."))
 	}
 	rect := func(class string, from, to config.Money) g.Node {
 		share := func(m config.Money) string { return fmt.Sprintf("%.2f%%", 100*m.Dollars()/top.Dollars()) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon/drills/report"
 	"github.com/cordon/cordon/events"
+	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/gate/action"
 	"github.com/cordon/cordon/gate/review"
 )
@@ -42,8 +43,9 @@ func actionStanding(r action.Record) (standing, string) {
 		return standing{string(r.Status), "bad"}, "It failed."
 	case r.Reply == nil || r.Reply.Status < http.StatusMultipleChoices:
 		return standing{"done", "good"}, "Carried out."
-	case r.Kind == events.KindToolCall:
-		return standing{"tool error", "bad"}, "It was sent, and the tool answered with an error."
+	}
+	if who := gate.WordingOf(r.Kind).Replier; who != "" {
+		return standing{who + " error", "bad"}, "It was sent, and the " + who + " answered with an error."
 	}
 	answered := standing{fmt.Sprint("answered ", r.Reply.Status), "bad"}
 	if r.Reply.Status < http.StatusBadRequest {

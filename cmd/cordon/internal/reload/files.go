@@ -54,7 +54,7 @@ func read(path string) (r reading) {
 	case strings.TrimSpace(r.config.content) == "":
 		r.fault = fmt.Errorf("%s is empty", path)
 	default:
-		r.cfg, r.fault = config.Parse(path, []byte(r.config.content))
+		r.cfg, r.fault = gate.Loader().Parse(path, []byte(r.config.content))
 	}
 	if r.fault == nil {
 		r.readPolicy(r.cfg)

@@ -251,6 +251,7 @@ components:
     Task:
       type: object
       required: [task, languages, timeout_ms, memory_bytes, data, stores, boards, apis]
+      description: Each kind of action lists the task's targets under the key of its section in the configuration.
       properties:
         task: {type: string}
         languages: {type: array, items: {$ref: "#/components/schemas/Language"}}

@@ -187,7 +187,9 @@ func (s *Step) started(d run.Started) {
 	s.add("stores", strings.Join(l.Stores, ", "))
 	s.add("boards", strings.Join(l.Boards, ", "))
 	s.add("apis", strings.Join(l.APIs, ", "))
-	s.add("tools", strings.Join(l.Tools, ", "))
+	for _, section := range slices.Sorted(maps.Keys(l.Targets)) {
+		s.add(section, strings.Join(l.Targets[section], ", "))
+	}
 	s.add("sandbox", fmt.Sprintf("%s, %s, memory limited by %s", d.Sandbox.Backend, d.Sandbox.Runtime, d.Sandbox.Limits))
 	if c := d.Sandbox.Credential; c != nil {
 		s.add("credential", c.Role+", until "+Clock(c.Expires))

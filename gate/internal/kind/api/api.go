@@ -22,8 +22,13 @@ import (
 func Kind() kind.Kind {
 	return kind.Kind{
 		Name: events.KindAPICall, Resource: "Api", Section: "apis", MaxBytes: events.MaxCallBytes,
-		Targets:     func(c *config.Config) []string { return slices.Sorted(maps.Keys(c.APIs)) },
-		Listed:      func(t config.Task) []string { return t.APIs },
+		Words: kind.Words{
+			Heading: "APIs (keys are added for you)",
+			Python:  `cordon.request("NAME", "GET", "/path?q=1", json=None) has .status, .body, .json()`,
+			Node:    `await cordon.request("NAME", "GET", "/path?q=1", {json})`,
+			Bash:    `cordon request NAME GET '/path?q=1' [--data TEXT]`,
+			Intent:  func(r action.Record) string { return kind.Calling(r.Operation, r.Target) },
+		},
 		Freeze:      freeze,
 		Destination: destination,
 		Schema:      policy.Fields{"method": policy.String, "path": policy.String, "query": policy.String, "bytes": policy.Long},

@@ -7,11 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,9 +38,14 @@ const (
 func Kind() kind.Kind {
 	return kind.Kind{
 		Name: events.KindBoardPost, Resource: "Board", Section: "boards", MaxBytes: maxText,
-		Targets: func(c *config.Config) []string { return slices.Sorted(maps.Keys(c.Boards)) },
-		Listed:  func(t config.Task) []string { return t.Boards },
-		Freeze:  freeze,
+		Words: kind.Words{
+			Heading: "Boards",
+			Python:  `cordon.post("NAME", text)`,
+			Node:    `await cordon.post("NAME", text)`,
+			Bash:    `cordon post NAME TEXT`,
+			Intent:  func(r action.Record) string { return "Post to " + r.Target },
+		},
+		Freeze: freeze,
 		Destination: func(env kind.Env, target string) (string, error) {
 			b := env.Config.Boards[target]
 			return fmt.Sprintf("the %s URL in secret %s", b.Kind, b.Secret), nil

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,10 +21,15 @@ import (
 // Kind describes storage.write.
 func Kind() kind.Kind {
 	return kind.Kind{
-		Name: events.KindStorageWrite, Resource: "Store", Section: "stores", MaxBytes: events.MaxWriteBytes,
-		Targets: func(c *config.Config) []string { return slices.Sorted(maps.Keys(c.Stores)) },
-		Listed:  func(t config.Task) []string { return t.Stores },
-		Freeze:  freeze,
+		Name: events.KindStorageWrite, Resource: "Store", Section: "stores", MaxBytes: events.MaxWriteBytes, KeyName: "key",
+		Words: kind.Words{
+			Heading: "Stores",
+			Python:  `cordon.write("NAME", key, content, overwrite=False)`,
+			Node:    `await cordon.write("NAME", key, content, {overwrite: false})`,
+			Bash:    `cordon write NAME KEY FILE [--overwrite]`,
+			Intent:  intent,
+		},
+		Freeze: freeze,
 		Destination: func(env kind.Env, target string) (string, error) {
 			return env.Shelf.Locate(target, env.Config.Stores[target])
 		},
@@ -39,6 +42,13 @@ func Kind() kind.Kind {
 		},
 		Do: write,
 	}
+}
+
+func intent(r action.Record) string {
+	if r.Request.Overwrite {
+		return "Overwrite in " + r.Target
+	}
+	return "Write to " + r.Target
 }
 
 func freeze(_ *config.Config, p events.Proposal) (action.Frozen, error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/cordon/cordon/events"
 	"github.com/cordon/cordon/gate/internal/kind"
 	"github.com/cordon/cordon/gate/secret"
-	"github.com/cordon/cordon/shared/config"
 )
 
 // running bounds the commands at work at once, since no run's limits count them.
@@ -23,7 +22,7 @@ var running = make(chan struct{}, 8)
 // inherited are the only variables that a command gets from Cordon, whose own hold every secret.
 var inherited = []string{"HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "USER"}
 
-func openCommand(ctx context.Context, env kind.Env, server config.Tool) (link, error) {
+func openCommand(ctx context.Context, env kind.Env, server Server) (link, error) {
 	var key secret.Value
 	if server.Secret != "" {
 		var err error

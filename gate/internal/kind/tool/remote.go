@@ -15,7 +15,6 @@ import (
 	"github.com/cordon/cordon/events"
 	"github.com/cordon/cordon/gate/internal/kind"
 	"github.com/cordon/cordon/gate/secret"
-	"github.com/cordon/cordon/shared/config"
 )
 
 // remote is the SDK's way to the network. It adds the secret, and bounds each reply.
@@ -28,7 +27,7 @@ type remote struct {
 	last error
 }
 
-func openRemote(ctx context.Context, env kind.Env, server config.Tool) (link, error) {
+func openRemote(ctx context.Context, env kind.Env, server Server) (link, error) {
 	r := &remote{transport: env.HTTP.Transport(server.Private), header: http.Header{"User-Agent": {"cordon"}}}
 	var secrets []secret.Value
 	if server.Secret != "" {

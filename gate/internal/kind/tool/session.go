@@ -44,7 +44,7 @@ func (l link) redact(b []byte) []byte {
 }
 
 func do(ctx context.Context, env kind.Env, r action.Record, arguments []byte) kind.Result {
-	server, who := env.Config.Tools[r.Target], fmt.Sprintf("the tool server %q", r.Target)
+	server, who := named(env.Config, r.Target), fmt.Sprintf("the tool server %q", r.Target)
 	ctx, cancel := context.WithTimeoutCause(ctx, server.Timeout.Std(), fmt.Errorf("timed out after %v", server.Timeout))
 	defer cancel()
 	open := openRemote
@@ -71,7 +71,7 @@ func do(ctx context.Context, env kind.Env, r action.Record, arguments []byte) ki
 		cause := l.redact([]byte(cmp.Or(context.Cause(ctx), l.trouble(), err).Error()))
 		return kind.Failed(fmt.Errorf("%s gave no session, so no tool was called: %.300q", who, cause))
 	case name == "":
-		return l.reply(http.StatusOK, "application/jsonl", listing(tools, server.Operations))
+		return l.reply(http.StatusOK, "application/jsonl", listing(tools, server.operations()))
 	// A server might take another spelling for a tool that a policy forbids by name.
 	case !slices.ContainsFunc(tools, func(t *mcp.Tool) bool { return t.Name == name }):
 		return kind.Failed(fmt.Errorf("%s has no tool %q, so nothing was called; list its tools to see their names", who, name))
@@ -95,14 +95,14 @@ func listTools(ctx context.Context, session *mcp.ClientSession) (tools []*mcp.To
 
 // listing has a line of JSON for each tool that could be called. It starts with the name, so that bash can pick one.
 func listing(tools []*mcp.Tool, operations *config.Operations) (lines []byte) {
-	named := map[string]bool{}
+	callable := map[string]bool{}
 	if operations != nil {
 		for _, o := range *operations {
-			named[o.Tool] = true
+			callable[o.Key] = true
 		}
 	}
 	for _, t := range tools {
-		if config.IsToolName(t.Name) && (operations == nil || named[t.Name]) {
+		if isToolName(t.Name) && (operations == nil || callable[t.Name]) {
 			lines = append(lines, encode(struct {
 				Name         string `json:"name"`
 				Description  string `json:"description"`

@@ -72,7 +72,7 @@ async function list(name, prefix = "") {
  * @returns {Promise<Outcome>}
  */
 function write(store, key, content, { overwrite = false, wait = 0 } = {}) {
-  return propose("storage.write", store, content, wait, Object.entries({ key, overwrite: String(Boolean(overwrite)) }));
+  return submit("storage.write", store, content, wait, Object.entries({ key, overwrite: String(Boolean(overwrite)) }));
 }
 
 /**
@@ -83,7 +83,7 @@ function write(store, key, content, { overwrite = false, wait = 0 } = {}) {
  * @returns {Promise<Outcome>}
  */
 function post(board, text, { wait = 0 } = {}) {
-  return propose("board.post", board, text, wait, []);
+  return submit("board.post", board, text, wait, []);
 }
 
 /**
@@ -102,7 +102,7 @@ function call(api, method, path, { body = "", json, headers = {}, wait = 0 } = {
   }
   const query = Object.entries({ method, path });
   for (const [name, value] of fields) query.push(["header", `${name}: ${value}`]);
-  return propose("api.call", api, body, wait, query);
+  return submit("api.call", api, body, wait, query);
 }
 
 /**
@@ -136,7 +136,7 @@ function check() {
  * @returns {Promise<{name: string, description: string, inputSchema: unknown}[]>}
  */
 async function tools(server, ...names) {
-  const { response } = await propose("tool.call", server, "", 0, []);
+  const { response } = await submit("tool.call", server, "", 0, []);
   const found = (response?.text() ?? "").split("\n").slice(0, -1).map((line) => JSON.parse(line));
   return found.filter(({ name }) => names.length === 0 || names.includes(name));
 }
@@ -151,7 +151,7 @@ async function tools(server, ...names) {
  * @returns {Promise<ToolOutcome>}
  */
 async function tool(server, name, args = {}, { wait = 0 } = {}) {
-  const outcome = await propose("tool.call", server, JSON.stringify(args), wait, [["key", name]]);
+  const outcome = await submit("tool.call", server, JSON.stringify(args), wait, [["key", name]]);
   const reply = () => {
     const { response } = outcome.check();
     if (!response) throw new Failed(outcome.reason, outcome);
@@ -170,6 +170,20 @@ async function tool(server, name, args = {}, { wait = 0 } = {}) {
 }
 
 /**
+ * Proposes an action of any kind, which says what its body and the other fields mean.
+ * @param {string} kind
+ * @param {string} target
+ * @param {Content} [body]
+ * @param {{key?: string, method?: string, path?: string, headers?: Record<string, string>, wait?: number}} [options]
+ * @returns {Promise<Outcome>}
+ */
+function propose(kind, target, body = "", { key = "", method = "", path = "", headers = {}, wait = 0 } = {}) {
+  const query = Object.entries({ key, method, path });
+  for (const [name, value] of Object.entries(headers)) query.push(["header", `${name}: ${value}`]);
+  return submit(kind, target, body, wait, query);
+}
+
+/**
  * @param {string} kind
  * @param {string} target
  * @param {Content} body
@@ -177,7 +191,7 @@ async function tool(server, name, args = {}, { wait = 0 } = {}) {
  * @param {[string, string][]} query
  * @returns {Promise<Outcome>}
  */
-async function propose(kind, target, body, wait, query) {
+async function submit(kind, target, body, wait, query) {
   if (typeof body !== "string" && !(body instanceof Uint8Array)) throw new TypeError(`${kind} takes a string or a Buffer`);
   const reply = await ask("/propose", [...Object.entries({ kind, target, wait: String(wait) }), ...query], body);
   const end = reply.indexOf("\n");
@@ -223,4 +237,4 @@ async function ask(path, query, body = "") {
   throw Object.assign(new CordonError(reason), status === "404" ? { code: "ENOENT" } : {});
 }
 
-module.exports = { read, list, write, post, call, request, tools, tool, Denied, Pending, Failed, Truncated, ToolError, CordonError };
+module.exports = { read, list, write, post, call, request, propose, tools, tool, Denied, Pending, Failed, Truncated, ToolError, CordonError };

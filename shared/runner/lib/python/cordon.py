@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 __all__ = ["Denied", "Error", "Failed", "Outcome", "Pending", "Response", "ToolError", "Truncated"]
-__all__ += ["call", "post", "read", "request", "tool", "tools", "write"]
+__all__ += ["call", "post", "propose", "read", "request", "tool", "tools", "write"]
 
 _HOST, _, _PORT = os.environ["CORDON_RUNNER"].rpartition(":")
 
@@ -164,8 +164,7 @@ def call(
         body = _json.dumps(json)
         if "content-type" not in map(str.lower, fields):
             fields["Content-Type"] = "application/json"
-    query = [("method", method), ("path", path), *(("header", f"{name}: {value}") for name, value in fields.items())]
-    return _propose("api.call", api, body, wait, query)
+    return propose("api.call", api, body, wait=wait, method=method, path=path, headers=fields)
 
 
 def request(
@@ -198,6 +197,22 @@ def tool(server: str, name: str, arguments: Mapping[str, Any] | None = None, wai
     if outcome.response and outcome.response.status != 200:
         raise ToolError(str(outcome.result), outcome)
     return outcome
+
+
+def propose(
+    kind: str,
+    target: str,
+    body: str | bytes = b"",
+    *,
+    key: str = "",
+    method: str = "",
+    path: str = "",
+    headers: Mapping[str, str] | None = None,
+    wait: float = 0,
+) -> Outcome:
+    """Propose an action of any kind, which says what its body and the other fields mean."""
+    lines = [("header", f"{name}: {value}") for name, value in (headers or {}).items()]
+    return _propose(kind, target, body, wait, [("key", key), ("method", method), ("path", path), *lines])
 
 
 def _propose(kind: str, target: str, body: str | bytes, wait: float, query: builtins.list[tuple[str, str]]) -> Outcome:

@@ -1,0 +1,50 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// Value is a part of a YAML file that has yet to be decoded, which calling it does. It is nil for a blank one.
+type Value func(into any) error
+
+// UnmarshalYAML implements yaml.InterfaceUnmarshaler.
+func (v *Value) UnmarshalYAML(decode func(any) error) error {
+	*v = decode
+	return nil
+}
+
+// Struct decodes a mapping as if the struct that own points to had a field for each key of more, whose
+// values are pointers. The decoder is given such a type, so it refuses any other key as it always does.
+func (v Value) Struct(own any, more map[string]any) error {
+	if v == nil {
+		return nil
+	}
+	var fields []reflect.StructField
+	var places []reflect.Value
+	for field, place := range reflect.ValueOf(own).Elem().Fields() {
+		if key := field.Tag.Get("yaml"); field.IsExported() && more[key] == nil {
+			fields, places = append(fields, field), append(places, place)
+		}
+	}
+	for i, key := range slices.Sorted(maps.Keys(more)) {
+		place := reflect.ValueOf(more[key]).Elem()
+		field := reflect.StructField{Name: fmt.Sprint("More", i), Type: place.Type(), Tag: reflect.StructTag(fmt.Sprintf("yaml:%q", key))}
+		fields, places = append(fields, field), append(places, place)
+	}
+	wide := reflect.New(reflect.StructOf(fields))
+	for i, place := range places {
+		wide.Elem().Field(i).Set(place)
+	}
+	err := v(wide.Interface())
+	for i, place := range places {
+		place.Set(wide.Elem().Field(i))
+	}
+	return err
+}
+
+func hasKey[Struct any](key string) bool {
+	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Struct]()), func(f reflect.StructField) bool { return f.Tag.Get("yaml") == key })
+}
