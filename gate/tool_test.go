@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -89,6 +90,55 @@ func TestAToolIsCalledOnceAndItsSecretStaysOutside(t *testing.T) {
 				t.Errorf("the server had %d calls", calls.Load())
 			}
 		})
+	}
+}
+
+func TestAToolServerGetsAnAccessTokenThatStaysOutside(t *testing.T) {
+	w := newWorld(t)
+	w.policy += permitTools + `
+@id("ask") @approval("required") permit (principal, action == Action::"tool.call", resource) when { context.name == "add" };`
+	w.serve = func(out http.ResponseWriter, r *http.Request) {
+		if id, key, _ := r.BasicAuth(); id != "cordon" || key != "the-api-key" {
+			out.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		out.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(out, `{"access_token": "the-access-token-%d", "expires_in": 3600}`, w.effects.Load())
+	}
+	calls := w.serveTools(mcp.StreamableHTTPOptions{})
+	var valid atomic.Value
+	valid.Store("Bearer the-access-token-1")
+	server, g := w.mcp, w.gate()
+	w.mcp = http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != valid.Load() {
+			out.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		server.ServeHTTP(out, r)
+	})
+	use := func(name string) events.Proposal {
+		p := useTool(name, "{}")
+		p.Target = "signed"
+		return p
+	}
+	for range 2 {
+		w.expectReply(w.propose(g, use("echo"), events.ActionDone, ""), 200, `"Bearer [redacted]"`)
+	}
+	w.expectEffects(1)
+
+	valid.Store("Bearer the-access-token-2")
+	w.propose(g, use("echo"), events.ActionFailed, "401 Unauthorized")
+	w.expectReply(w.propose(g, use("echo"), events.ActionDone, ""), 200, `"Bearer [redacted]"`)
+
+	waiting := w.propose(g, use("add"), events.ActionPending, "")
+	config.Target[tool.Server](w.cfg, "tools", "signed").OAuth.Scopes = []string{"admin"}
+	if _, err := g.Approve(t.Context(), waiting.ID, ada, ""); err == nil || !strings.Contains(err.Error(), "has changed since this was proposed") {
+		t.Errorf("with other scopes, the approval gave %v", err)
+	}
+
+	w.secrets["key"] = "another-api-key"
+	if w.propose(w.gate(), use("echo"), events.ActionFailed, "no access token could be had"); calls.Load() != 3 {
+		t.Errorf("the server had %d calls", calls.Load())
 	}
 }
 

@@ -41,13 +41,14 @@ apis:
       chat: {request: POST /chat, other_fields: any, cost: 0.05, meter: {usage.tokens: 10}}
 tools:
   kit: {url: "%[1]s/mcp", secret: key, private: true, cost: 0.01, timeout: 20s}
+  signed: {url: "%[1]s/mcp", secret: key, private: true, oauth: {token_url: "%[1]s/token", client_id: cordon}}
   adder:
     url: "%[1]s/mcp"
     private: true
     operations: {add: {tool: add, input: {a: long, b: long}, limit: {sum: a, per_day: 10}}}
 data: {customers: {dir: .}}
 tasks:
-  t: {stores: [files], boards: [team], apis: [paid, shop], tools: [kit, adder], data: [customers], budget: {per_day: 0.10}}
+  t: {stores: [files], boards: [team], apis: [paid, shop], tools: [kit, signed, adder], data: [customers], budget: {per_day: 0.10}}
   other: {apis: [shop]}
 `
 

@@ -30,6 +30,14 @@ const (
 	keptTokens = 3
 )
 
+// Exchange says where a secret is exchanged, for the end of an action's destination. It is empty without oauth.
+func Exchange(o *config.OAuth) string {
+	if o == nil {
+		return ""
+	}
+	return fmt.Sprintf(", exchanged at %s as %s for the scopes %q", o.TokenURL, o.ClientID, o.Scopes)
+}
+
 // Tokens keeps access tokens, in this process's memory alone. Its zero value is ready.
 type Tokens struct{ grants sync.Map }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/cordon/cordon/events"
 	"github.com/cordon/cordon/gate/action"
 	"github.com/cordon/cordon/gate/internal/kind"
+	"github.com/cordon/cordon/gate/internal/login"
 	"github.com/cordon/cordon/gate/internal/operation"
 	"github.com/cordon/cordon/gate/internal/policy"
 	"github.com/cordon/cordon/shared/audit"
@@ -75,9 +76,7 @@ func destination(env kind.Env, target string) (string, error) {
 	if name, _, _ := strings.Cut(api.Header, ":"); name != "" {
 		where += " in " + name
 	}
-	if o := api.OAuth; o != nil {
-		where += fmt.Sprintf(", exchanged at %s as %s for the scopes %q", o.TokenURL, o.ClientID, o.Scopes)
-	}
+	where += login.Exchange(api.OAuth)
 	if api.Headers != nil { // one of them may choose the account, and their values are not for the log
 		where += fmt.Sprintf(", with the headers %s (%.12s)", strings.Join(slices.Sorted(maps.Keys(*api.Headers)), ", "), audit.Sum(fmt.Appendf(nil, "%q", *api.Headers)))
 	}

@@ -19,6 +19,8 @@ type Server struct {
 	URL     string `yaml:"url"`
 	Header  string `yaml:"header"` // "Name: text with {secret}"
 	Private bool   `yaml:"private"`
+	// OAuth makes Secret a client's, and what is sent an access token.
+	OAuth *config.OAuth `yaml:"oauth"`
 	// Command starts a server that speaks on its standard streams. It runs outside
 	// the sandbox, in the configuration's folder, and not on AWS.
 	Command []string `yaml:"command"`
@@ -39,6 +41,11 @@ type Operation struct {
 }
 
 func named(c *config.Config, name string) Server { return config.Target[Server](c, section, name) }
+
+// endpoint returns a remote server as the API that it is to the network.
+func (s Server) endpoint() config.API {
+	return config.API{URL: s.URL, Secret: s.Secret, Header: s.Header, OAuth: s.OAuth, Private: s.Private, Timeout: s.Timeout}
+}
 
 func (s Server) operations() *config.Operations {
 	if s.Operations == nil {
@@ -69,7 +76,7 @@ func check(k *config.Checker, key string, s *Server) {
 	if s.URL != "" {
 		k.Need(!strings.Contains(s.URL, "{secret}"), key+".url", "cannot contain {secret}; put it in header")
 		k.Need(s.Env == nil, key+".env", "belongs to a command")
-		k.API(key, config.API{URL: s.URL, Secret: s.Secret, Header: s.Header, Private: s.Private, Timeout: s.Timeout})
+		k.API(key, s.endpoint())
 	} else {
 		checkCommand(k, key, s)
 	}
@@ -87,6 +94,7 @@ func check(k *config.Checker, key string, s *Server) {
 
 func checkCommand(k *config.Checker, key string, s *Server) {
 	k.Need(s.Header == "" && !s.Private, key, "header and private belong to a url")
+	k.Need(s.OAuth == nil, key+".oauth", "belongs to a url")
 	k.Need(s.Timeout.Std() <= 5*time.Minute, key+".timeout", "the limit is 5 minutes")
 	k.Need(!strings.Contains(strings.Join(s.Command, " "), "{secret}"), key+".command",
 		"cannot contain {secret}, since every user of the machine can read a command's arguments; put it in env")

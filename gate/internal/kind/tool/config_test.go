@@ -33,10 +33,13 @@ func TestEmptyOperationsAreNotOpen(t *testing.T) {
 func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	const operations = "{command: [kit], operations: "
 	for server, want := range map[string]string{
-		"{}":                                                                "tools.kit: give either url, or command",
-		"{comand: [kit]}":                                                   `unknown key "comand"`,
-		"{url: 'http://kit.example'}":                                       "tools.kit.url: plain http needs private",
-		"{url: 'https://kit.example/{secret}'}":                             "tools.kit.url: cannot contain {secret}",
+		"{}":                                      "tools.kit: give either url, or command",
+		"{comand: [kit]}":                         `unknown key "comand"`,
+		"{url: 'http://kit.example'}":             "tools.kit.url: plain http needs private",
+		"{url: 'https://kit.example/{secret}'}":   "tools.kit.url: cannot contain {secret}",
+		"{url: 'https://kit.example', oauth: {}}": "tools.kit.oauth: needs a secret",
+		"{url: 'https://kit.example', secret: key, oauth: {token_url: 'http://a.example'}}": "tools.kit.oauth.token_url: plain http",
+		"{command: [kit], oauth: {}}":                                       "tools.kit.oauth: belongs to a url",
 		"{command: [kit], timeout: 6m}":                                     "tools.kit.timeout: the limit is 5 minutes",
 		"{command: [kit, '{secret}']}":                                      "tools.kit.command: cannot contain {secret}",
 		"{command: [kit], env: {a-b: c}}":                                   `tools.kit.env: "a-b" is not a variable's name`,

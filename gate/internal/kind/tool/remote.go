@@ -7,20 +7,20 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/events"
 	"github.com/cordon/cordon/gate/internal/kind"
-	"github.com/cordon/cordon/gate/secret"
 )
 
 // remote is the SDK's way to the network. It adds the secret, and bounds each reply.
 type remote struct {
 	transport *http.Transport
 	header    http.Header
+	// refused is told of a 401, so that the next action gets a new access token.
+	refused func()
 
 	mu sync.Mutex
 	// last is what went wrong with the latest message, if anything did.
@@ -28,22 +28,17 @@ type remote struct {
 }
 
 func openRemote(ctx context.Context, env kind.Env, server Server) (link, error) {
-	r := &remote{transport: env.HTTP.Transport(server.Private), header: http.Header{"User-Agent": {"cordon"}}}
-	var secrets []secret.Value
-	if server.Secret != "" {
-		key, err := env.Secrets(ctx, server.Secret)
-		if err != nil {
-			return link{}, err
-		}
-		name, pattern, _ := strings.Cut(server.Header, ":")
-		r.header.Set(name, strings.ReplaceAll(strings.TrimSpace(pattern), "{secret}", key.Reveal()))
-		secrets = append(secrets, key)
+	l, err := env.Login(ctx, server.endpoint())
+	if err != nil {
+		return link{}, err
 	}
+	r := &remote{transport: env.HTTP.Transport(server.Private), header: http.Header{"User-Agent": {"cordon"}}, refused: l.Refused}
+	maps.Copy(r.header, l.Header())
 	// A redirect would take the secret along, to a place that nobody configured.
 	client := &http.Client{Transport: r, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return link{
 		transport: &mcp.StreamableClientTransport{Endpoint: server.URL, HTTPClient: client, DisableStandaloneSSE: true},
-		secrets:   secrets, trouble: r.trouble, close: r.transport.CloseIdleConnections,
+		secrets:   l.Secrets, trouble: r.trouble, close: r.transport.CloseIdleConnections,
 	}, nil
 }
 
@@ -59,6 +54,9 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := r.transport.RoundTrip(req)
 	if err != nil {
 		return nil, err
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		r.refused()
 	}
 	if req.Method == http.MethodPost {
 		r.note(statusError(resp.StatusCode))

@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon/events"
 	"github.com/cordon/cordon/gate/action"
 	"github.com/cordon/cordon/gate/internal/kind"
+	"github.com/cordon/cordon/gate/internal/login"
 	"github.com/cordon/cordon/gate/internal/operation"
 	"github.com/cordon/cordon/gate/internal/policy"
 	"github.com/cordon/cordon/shared/config"
@@ -99,5 +100,5 @@ func destination(env kind.Env, target string) (string, error) {
 	if name, _, ok := strings.Cut(server.Header, ":"); ok {
 		where += " in " + name
 	}
-	return where, nil
+	return where + login.Exchange(server.OAuth), nil
 }
