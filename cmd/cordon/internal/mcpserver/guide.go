@@ -53,7 +53,7 @@ func guide(t events.Description) string {
 	if hasTargets(t) {
 		say("\nEach write, post and call is an action that a policy judges. A denial raises Denied (exit status 3 in bash) with its reason. " +
 			"A pending action waits for a person, even after the run. cordon.request, and .check() on any outcome, then raise Pending (4 in bash). " +
-			"Let the run end, do not repeat it, follow the action with get_action, and go on with resume. describe_task has all of this guide.")
+			"Let the run end, do not repeat it, follow the action with get_action, and continue with resume. describe_task has all of this guide.")
 	}
 	if len(t.Data) > 0 || hasTargets(t) {
 		say("\nCode reaches the following through %s.", strings.Join(imports, " or "))

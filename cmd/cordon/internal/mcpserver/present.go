@@ -87,7 +87,7 @@ func present(ctx context.Context, r events.Result) *mcp.CallToolResult {
 	return result
 }
 
-// nextStep says how to go on, in the words of this server's tools.
+// nextStep says how to continue, in the words of this server's tools.
 func (p *page) nextStep(r *events.Result) {
 	if r.Divergence != "" {
 		p.hint("The resumed run diverged: %s", r.Divergence)
@@ -99,10 +99,10 @@ func (p *page) nextStep(r *events.Result) {
 	case r.Next == nil:
 		return
 	case len(r.Next.Waiting) == 0:
-		p.hint("What this run waited for has been decided. Do not send the code again: call run_code with only resume %q to go on.", r.Next.Resume)
+		p.hint("What this run waited for has been decided. Do not send the code again: call run_code with only resume %q to continue.", r.Next.Resume)
 	default:
 		p.hint("A pending action waits for a person, so do not send the code again. Call get_action with action_id %q and wait_seconds until it is decided, "+
-			"and likewise for any other. Then call run_code with only resume %q to go on.", r.Next.Waiting[0], r.Next.Resume)
+			"and likewise for any other. Then call run_code with only resume %q to continue.", r.Next.Waiting[0], r.Next.Resume)
 	}
 	r.Next = &events.Next{Waiting: r.Next.Waiting[:min(len(r.Next.Waiting), maxListed)], Resume: r.Next.Resume, Hint: p.hints[len(p.hints)-1]}
 }

@@ -88,7 +88,7 @@ func TestTrimmedOutputCanBeReadInPages(t *testing.T) {
 	id := a.call(t, "run_code", bash(`printf x; printf '€%.0s' {1..20000}; printf end; echo hello > note`), false, `^Run (\w+): ok.*€\n\[\.\.\. \d+ bytes trimmed.*read_output.*€end`)[0]
 	got := ""
 	for offset := "0"; offset != ""; {
-		page := a.call(t, "read_output", fmt.Sprintf(`{"run_id": %q, "offset": %s}`, id, offset), false, `^(.*)\n\[bytes [^;]*(?:; go on with offset (\d+))?\]$`)
+		page := a.call(t, "read_output", fmt.Sprintf(`{"run_id": %q, "offset": %s}`, id, offset), false, `^(.*)\n\[bytes [^;]*(?:; continue with offset (\d+))?\]$`)
 		got, offset = got+page[0], page[1]
 	}
 	if got != want {

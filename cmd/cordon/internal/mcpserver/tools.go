@@ -53,7 +53,7 @@ func (s *server) tools() []tool {
 				"content": field("string", "In place of text, the file's bytes in base64."),
 			}, "path")},
 			"files_from":   field("string", "An earlier run's id. This one starts with the working folder as that one left it. Variables do not carry over."),
-			"wait_seconds": waitField("Answer after this long with the run's id, if it has not ended. The run goes on."),
+			"wait_seconds": waitField("Answer after this long with the run's id, if it has not ended. The run continues."),
 		}),
 	}, s.runCode), typed(mcp.Tool{
 		Name: "get_run", Title: "Wait for a run", Annotations: reads,
@@ -126,7 +126,7 @@ func (s *server) readOutput(ctx context.Context, args readArgs) (*mcp.CallToolRe
 	to := boundary(content, min(len(content), from+maxStdout))
 	words := fmt.Sprintf("%s\n[bytes %d to %d of %d", content[from:to], from, to, len(content))
 	if to < len(content) {
-		words += fmt.Sprintf("; go on with offset %d", to)
+		words += fmt.Sprintf("; continue with offset %d", to)
 	}
 	return answer(words+"]", nil), nil
 }
