@@ -116,6 +116,7 @@ func TestRefusals(t *testing.T) {
 	}
 	for _, test := range []struct{ config, want string }{
 		{"tasks: {a: {timeuot: 1s}}", `cordon.yaml:1: unknown key "timeuot"`},
+		{"tools: {t: {comand: [t]}}", `cordon.yaml:1: unknown key "comand"`},
 		{"data: {d: {dir: .}}\ntasks: {a: {data: [d]}}", "has no place on AWS"},
 		{"data: {" + numbered(12, "d%d: {s3: 's3://a-bucket-numbered-%[1]d/some/prefix/'}") + "}\ntasks: {a: {data: [" + numbered(12, "d%d") + "]}}", "and STS takes 2048"},
 		{"tasks: {t8: {}, t74: {}}", "give the same subnets"},
