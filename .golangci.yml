@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [aws, cgroup, soak, workload]
+  build-tags: [aws, cgroup, manual, soak, workload]
 
 linters:
   default: standard

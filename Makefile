@@ -14,7 +14,7 @@ OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN -u CORDON_STACK -u CORDON_CON
 	AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_REGION=us-east-1 AWS_ENDPOINT_URL=http://127.0.0.1:9
 sources = $(shell find . -type f -name '$(1)' -not -path './.tools/*' -not -path './.build/*' -not -path './cdk.out/*' -not -path '*/node_modules/*' -not -path '*/dist/*')
 
-.PHONY: build demo test test-cgroup race workload soak bench lint vulncheck apidiff dist help
+.PHONY: build demo test test-manual test-cgroup race workload soak bench lint vulncheck apidiff dist help
 
 build: ## build bin/cordon
 	go build -ldflags '$(LDFLAGS)' -o bin/cordon ./cmd/cordon
@@ -26,12 +26,18 @@ demo: build ## run the example in a sandbox and show its audit trail
 test workload soak: export CORDON_E2E_ENDPOINT :=
 
 # The end-to-end suite is the longest package, so it starts first.
-test: ## run every test, the AWS emulator's too; installs its tools into .tools/
-	$(OFFLINE) go test -timeout 45m ./infra/e2e ./...
+test: ## run the tests, the AWS emulator's too; installs its tools into .tools/; PACKAGES narrows it
+	$(OFFLINE) go test -timeout 45m $(or $(PACKAGES),./infra/e2e ./...)
+
+# A folder under cmd/cordon/testdata/manual, or FOLDER/TRANSCRIPT.
+EXAMPLES ?= ci
+test-manual: ## run the manual's examples that build Cordon or deploy it to the emulator
+	$(OFFLINE) go test -tags manual -timeout 120m -count 1 -run 'SlowExamples/$(EXAMPLES)' $(if $(filter soak%,$(EXAMPLES)),-parallel 1) ./cmd/cordon
 
 test-cgroup: ## test the sandbox's cgroup mode, which needs a systemd user session and cgroup v2
 	go test -tags cgroup -count 1 -v -run DelegatedCgroup \
 		-exec 'systemd-run --user --quiet --pipe --wait --collect --same-dir --setenv=PATH --property=Delegate=yes' ./shared/sandbox/linux
+	$(MAKE) test-manual EXAMPLES=cgroup
 
 # The packages in which goroutines share state. Tests that drive the emulator, a browser or every drill would take too long.
 CONCURRENT := ./shared/run ./shared/channel ./shared/runner ./shared/audit/sqlite ./shared/audit/seal ./shared/client \
@@ -43,8 +49,9 @@ race: ## run the concurrent packages' tests under the race detector, which needs
 workload: ## run HumanEval on both back ends: make workload WORKLOAD=path/to/HumanEval.jsonl.gz
 	$(OFFLINE) CORDON_WORKLOAD='$(abspath $(WORKLOAD))' go test -tags workload -timeout 45m -count 1 -run Workload ./cmd/cordon ./infra/e2e
 
-soak: ## run the long tests of load and crashes
+soak: ## run the long tests of load and crashes, and the manual's longest examples
 	$(OFFLINE) go test -tags soak -timeout 90m -count 1 -p 1 -v -run Soak ./...
+	$(MAKE) test-manual EXAMPLES=soak
 
 bench: build ## compare Cordon with a bare interpreter, bubblewrap and sandbox-runtime, and measure its memory; PYTHON names the interpreter
 	$(OFFLINE) go run ./cmd/internal/bench -python '$(or $(PYTHON),python3)' bin/cordon

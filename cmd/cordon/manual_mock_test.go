@@ -38,7 +38,7 @@ func mockTargets(ts *testscript.TestScript, _ bool, _ []string) {
 	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tracker }, nil))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		_, _ = fmt.Fprintf(log, "%s %s %s\n", r.Method, r.URL.Path, body)
+		_, _ = fmt.Fprintf(log, "%s %s %s\n", r.Method, r.URL.RequestURI(), body)
 		if r.URL.Path == "/v1/chat/completions" {
 			w.Header().Set("Content-Type", "text/event-stream")
 			_, _ = io.WriteString(w, `data: {"choices": [{"delta": {"content": "Hello"}}]}`+"\n\ndata: [DONE]\n\n")

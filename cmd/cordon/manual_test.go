@@ -4,6 +4,8 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -46,9 +48,21 @@ var exampleCommands = map[string]func(ts *testscript.TestScript, block string, a
 			}
 		}
 	},
-	// unrun PAGE PHRASE is for what needs an AWS account, or is too slow to run here.
-	// It checks only that the targets, commands and flags exist, or that JSON is well formed.
-	"unrun": checkNames,
+}
+
+type scriptCommands = map[string]func(*testscript.TestScript, bool, []string)
+
+// manualCommands returns the commands that a transcript of the manual can use.
+func manualCommands(root string) scriptCommands {
+	commands := scriptCommands{"status": status, "capture": capture, "mock": mockTargets, "tools": useTools}
+	for name, command := range exampleCommands {
+		commands[name] = func(ts *testscript.TestScript, _ bool, args []string) {
+			block, err := findBlock(ts.ReadFile(filepath.Join(root, args[0])), args[1])
+			ts.Check(err)
+			command(ts, block, args[2:])
+		}
+	}
+	return commands
 }
 
 func TestTheManualsExamples(t *testing.T) {
@@ -57,17 +71,7 @@ func TestTheManualsExamples(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	commands := map[string]func(*testscript.TestScript, bool, []string){"status": status, "capture": capture, "mock": mockTargets, "tools": useTools}
-	for name, command := range exampleCommands {
-		commands[name] = func(ts *testscript.TestScript, _ bool, args []string) {
-			found := slices.DeleteFunc(blocksOf(ts.ReadFile(filepath.Join(root, args[0]))), func(b string) bool { return !strings.Contains(b, args[1]) })
-			if len(found) != 1 {
-				ts.Fatalf("%d blocks of %s contain %q", len(found), args[0], args[1])
-			}
-			command(ts, found[0], args[2:])
-		}
-	}
-	testscript.Run(t, testscript.Params{Dir: "testdata/manual", Cmds: commands, Setup: func(env *testscript.Env) error {
+	testscript.Run(t, testscript.Params{Dir: "testdata/manual", Cmds: manualCommands(root), Setup: func(env *testscript.Env) error {
 		env.Setenv("ROOT", root)
 		env.Setenv("CORDON_HOME", t.TempDir())
 		env.Setenv("AWS_EC2_METADATA_DISABLED", "true")
@@ -76,10 +80,48 @@ func TestTheManualsExamples(t *testing.T) {
 	}})
 }
 
+// This covers the slow transcripts too, so that it is the quick suite which notices an example without a test.
 func TestEachExampleIsInATranscript(t *testing.T) {
-	read := func(pattern string) map[string]string {
+	pages, makefiles := readAll(t, "../../*.md", "../../docs/*.md"), readAll(t, "../../Makefile", "../../infra/*.mk", "../../infra/rig/*.mk")
+	rules := strings.Join(slices.Collect(maps.Values(makefiles)), "\n")
+	used := map[[2]string]bool{}
+	for name, transcript := range readAll(t, "testdata/manual/*.txtar", "testdata/manual/*/*.txtar") {
+		if folder := filepath.Base(filepath.Dir(name)); folder != "manual" && !regexp.MustCompile(`(?m)EXAMPLES ?\??= ?`+folder+`$`).MatchString(rules) {
+			t.Errorf("no target in the Makefile runs %s", name)
+		}
+		for _, use := range regexp.MustCompile(`(?m)^(\w+) (\S+\.md) '([^']+)'`).FindAllStringSubmatch(transcript, -1) {
+			if exampleCommands[use[1]] == nil {
+				continue
+			}
+			block, err := findBlock(pages[use[2]], use[3])
+			if err != nil {
+				t.Errorf("%s, of %s: %v", name, use[2], err)
+			}
+			used[[2]string{use[2], block}] = true
+		}
+	}
+	for page, text := range pages {
+		for _, block := range blocksOf(text) {
+			if !used[[2]string{page, block}] {
+				t.Errorf("no transcript in testdata/manual uses this example of %s:\n%s", page, block)
+			}
+			for _, m := range regexp.MustCompile(`(?m)(?:^|&& )make ([\w-]+)`).FindAllStringSubmatch(block, -1) {
+				if !strings.Contains(rules, "\n"+m[1]+":") {
+					t.Errorf("%s names the target %s, which make does not have", page, m[1])
+				}
+			}
+		}
+	}
+}
+
+// readAll returns the contents of the files that match, by name. A name is from the repository's root if its pattern is.
+func readAll(t *testing.T, patterns ...string) map[string]string {
+	contents := map[string]string{}
+	for _, pattern := range patterns {
 		files, _ := filepath.Glob(pattern) // the patterns are constant
-		contents := map[string]string{}
+		if len(files) == 0 {
+			t.Fatalf("nothing matches %s", pattern)
+		}
 		for _, file := range files {
 			content, err := os.ReadFile(file)
 			if err != nil {
@@ -87,28 +129,16 @@ func TestEachExampleIsInATranscript(t *testing.T) {
 			}
 			contents[strings.TrimPrefix(file, "../../")] = string(content)
 		}
-		if len(contents) == 0 {
-			t.Fatalf("nothing matches %s", pattern)
-		}
-		return contents
 	}
-	phrases := map[string][]string{}
-	for _, transcript := range read("testdata/manual/*.txtar") {
-		for _, use := range regexp.MustCompile(`(?m)^(\w+) (\S+\.md) '([^']+)'`).FindAllStringSubmatch(transcript, -1) {
-			if exampleCommands[use[1]] != nil {
-				phrases[use[2]] = append(phrases[use[2]], use[3])
-			}
-		}
+	return contents
+}
+
+func findBlock(page, phrase string) (string, error) {
+	found := slices.DeleteFunc(blocksOf(page), func(block string) bool { return !strings.Contains(block, phrase) })
+	if len(found) != 1 {
+		return "", fmt.Errorf("%d blocks contain %q", len(found), phrase)
 	}
-	for _, pattern := range []string{"../../*.md", "../../docs/*.md"} {
-		for page, text := range read(pattern) {
-			for _, block := range blocksOf(text) {
-				if !slices.ContainsFunc(phrases[page], func(phrase string) bool { return strings.Contains(block, phrase) }) {
-					t.Errorf("no transcript in testdata/manual uses this example of %s:\n%s", page, block)
-				}
-			}
-		}
-	}
+	return found[0], nil
 }
 
 // blocksOf returns a page's fenced blocks, without its diagrams.
@@ -132,27 +162,3 @@ func replaced(ts *testscript.TestScript, block string, pairs []string) string {
 }
 
 func squeezed(s string) string { return strings.Join(strings.Fields(s), " ") }
-
-func checkNames(ts *testscript.TestScript, block string, _ []string) {
-	if block[0] == '{' && !json.Valid([]byte(block)) {
-		ts.Fatalf("this is not JSON:\n%s", block)
-	}
-	var makefiles string
-	for _, name := range []string{"Makefile", "infra/stack.mk", "infra/rig/rig.mk"} {
-		makefiles += ts.ReadFile(filepath.Join(ts.Getenv("ROOT"), name))
-	}
-	block = regexp.MustCompile(` #.*|\\\n`).ReplaceAllString(block, " ")
-	for _, m := range regexp.MustCompile(`\bmake ([\w-]+)`).FindAllStringSubmatch(block, -1) {
-		if !strings.Contains(makefiles, "\n"+m[1]+":") {
-			ts.Fatalf("make has no target %s", m[1])
-		}
-	}
-	for _, m := range regexp.MustCompile(`(?m)(?:^| |bin/)cordon ([^|&\n]+)`).FindAllStringSubmatch(block, -1) {
-		cmd, flags, err := rootCommand(&app{}).Find(strings.Fields(m[1]))
-		ts.Check(err)
-		ts.Check(cmd.ParseFlags(flags))
-		if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
-			ts.Fatalf("%s has no command %s", cmd.CommandPath(), cmd.Flags().Arg(0))
-		}
-	}
-}

@@ -64,8 +64,6 @@ func (tr *trip) preflight(t *testing.T) {
 		case f.Status != "failed":
 		case f.Check != "bootstrap": // It is the last, so nothing is made for an account that will not do.
 			t.Fatal(err)
-		case *emulated:
-			tr.bootstrapEmulator(t)
 		default:
 			tr.make(t, "bootstrap")
 		}
@@ -90,7 +88,7 @@ func (tr *trip) prepare(t *testing.T) {
 func (tr *trip) deploy(t *testing.T) {
 	flags := "FLAGS=--require-approval never"
 	if tr.results.emulated {
-		flags += " --method direct" // It has no change sets.
+		flags += " --method direct" // It can create a stack by a change set, but not update one.
 	}
 	tr.make(t, "deploy", flags)
 	tr.stack = get(deployed.Open(t.Context(), tr.admin, tr.stackName))(t)

@@ -3,6 +3,7 @@ package rig
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -175,7 +176,8 @@ func (r *Rig) remembering(request iam.Request, at time.Time) (iam.Decision, erro
 		request.Context["aws:CurrentTime"] = at.UTC().Format(time.RFC3339)
 		question = fmt.Append(question, at.Unix())
 	}
-	return r.record.decisions.get(question, func() (iam.Decision, error) { return r.evaluator.Decide(request) })
+	answer, _ := r.record.decisions.LoadOrStore(sha256.Sum256(question), sync.OnceValues(func() (iam.Decision, error) { return r.evaluator.Decide(request) }))
+	return answer.(func() (iam.Decision, error))()
 }
 
 // defaultKeyPolicy leaves a key's use to the policies of its account's roles.

@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cordon/cordon/infra/rig/internal/wire"
@@ -101,6 +102,7 @@ func (r *Rig) sts(a *account, request *wire.Request, who *Principal) wire.Respon
 	form := request.Form
 	p := &Principal{Caller: path.Base(form.Get("RoleArn")), Role: form.Get("RoleArn"), Session: form.Get("RoleSessionName"),
 		SessionPolicy: form.Get("Policy"), Tags: request.SessionTags(), sourceIdentity: form.Get("SourceIdentity")}
+	p.admin = who.admin && strings.HasPrefix(p.Caller, "cdk-hnb659fds-") // The roles of CDK's bootstrap stack deploy for the owner.
 	role, exists := a.Roles[p.Role]
 	longest := role.MaxSeconds
 	if !who.admin {

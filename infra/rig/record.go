@@ -1,13 +1,11 @@
 package rig
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/cordon/cordon/infra/rig/iam"
 	"github.com/cordon/cordon/infra/rig/internal/lambda"
 )
 
@@ -17,7 +15,7 @@ const maxLogBytes = 64 << 20
 // record is all that has happened. Its lists only grow.
 type record struct {
 	pending   chan *judgement
-	decisions decisions
+	decisions sync.Map // the evaluator's answers, by the hash of the question
 
 	mu       sync.Mutex
 	calls    []*judgement
@@ -166,12 +164,4 @@ func (r *Rig) Untried() (names []string, err error) {
 		}
 	}
 	return names, nil
-}
-
-// decisions holds the evaluator's answers, by the hash of the question.
-type decisions struct{ known sync.Map }
-
-func (d *decisions) get(question []byte, ask func() (iam.Decision, error)) (iam.Decision, error) {
-	answer, _ := d.known.LoadOrStore(sha256.Sum256(question), sync.OnceValues(ask))
-	return answer.(func() (iam.Decision, error))()
 }

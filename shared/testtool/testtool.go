@@ -19,6 +19,8 @@ const (
 	// AWS holds the offline checkers iam-simulate and asl-validator. The first
 	// is under the AGPL, so it is only ever started as a separate process.
 	AWS Set = "aws"
+	// AWSCLI holds the aws command, for the manual's examples.
+	AWSCLI Set = "awscli"
 	// CDK holds the cdk command.
 	CDK Set = "cdk"
 	// Clients holds other people's clients: the MCP SDK, playwright-core and openai.

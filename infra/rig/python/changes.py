@@ -10,7 +10,7 @@ from typing import Any
 import stacks
 from moto.cloudformation import parsing
 from moto.cloudformation.exceptions import ValidationError
-from moto.cloudformation.models import CloudFormationBackend
+from moto.cloudformation.models import ChangeSet, CloudFormationBackend
 from moto.cloudformation.responses import CloudFormationResponse
 from moto.iam.models import iam_backends
 from stacks import Json
@@ -18,7 +18,7 @@ from stacks import Json
 
 def change_role(role: Any, props: Json) -> None:
     role.assume_role_policy_document = json.dumps(props["AssumeRolePolicyDocument"])
-    role.policies = {p["PolicyName"]: json.dumps(p["PolicyDocument"]) for p in props["Policies"]}
+    role.policies = {p["PolicyName"]: json.dumps(p["PolicyDocument"]) for p in props.get("Policies", [])}
 
 
 def change_managed_policy(policy: Any, props: Json) -> None:
@@ -97,6 +97,7 @@ def template_at(self: Any, url: str) -> str:
 def extend(app: Any) -> Any:
     parsing.ResourceMap.update = update
     parsing.ResourceMap.delete = delete
+    ChangeSet.apply = lambda self: self.stack.update(self.template, parameters=self.parameters)  # moto would leave out the outputs.
     CloudFormationBackend._resolve_update_parameters = parameters_of
     CloudFormationResponse._get_stack_from_s3_url = template_at
     return app

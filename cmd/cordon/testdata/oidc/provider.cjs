@@ -9,6 +9,7 @@ const people = {
   di: { email: "ada@example.com", email_verified: false, groups: ["platform"] },
   ed: { email: "ed@example.com", email_verified: true },
   flo: { groups: ["platform"] },
+  gil: { email: "gil@example.com", email_verified: true, groups: ["finance"] },
 };
 
 async function start(issuer, query) {
