@@ -34,9 +34,9 @@ EXAMPLES ?= ci
 test-manual: ## run the manual's examples that build Cordon or deploy it to the emulator
 	$(OFFLINE) go test -tags manual -timeout 120m -count 1 -run 'SlowExamples/$(EXAMPLES)' $(if $(filter soak%,$(EXAMPLES)),-parallel 1) ./cmd/cordon
 
-test-cgroup: ## test the sandbox's cgroup mode, which needs a systemd user session and cgroup v2
+test-cgroup: ## test the sandbox's cgroup mode, which needs systemd, cgroup v2 and sudo
 	go test -tags cgroup -count 1 -v -run DelegatedCgroup \
-		-exec 'systemd-run --user --quiet --pipe --wait --collect --same-dir --setenv=PATH --property=Delegate=yes' ./shared/sandbox/linux
+		-exec "sudo systemd-run --uid=$$(id -u) --quiet --pipe --wait --collect --same-dir --setenv=PATH --property=Delegate=yes" ./shared/sandbox/linux
 	$(MAKE) test-manual EXAMPLES=cgroup
 
 # The packages in which goroutines share state. Tests that drive the emulator, a browser or every drill would take too long.

@@ -33,11 +33,7 @@ jobs:
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: make vulncheck
-      - name: Test the cgroup mode
-        run: |
-          sudo loginctl enable-linger "$USER"
-          sudo systemctl start "user@$UID.service"
-          XDG_RUNTIME_DIR=/run/user/$UID make test-cgroup
+      - run: make test-cgroup
       - name: Test against LocalStack
         if: env.HAS_LOCALSTACK == 'true'
         env:
