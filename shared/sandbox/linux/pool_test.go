@@ -40,12 +40,14 @@ open("/tmp/mark", "w")`))
 }
 
 func TestPreloadedRunFlushesAFileLeftOpen(t *testing.T) {
-	m := start(t, "tasks: {default: {preload: [decimal]}}")
+	m := start(t, "tasks: {default: {preload: [shlex]}}")
 	m.backend.KeepWarm(1)
-	eventually(t, "the pool is full", func() bool { return len(m.waiting("default")) == 1 })
-	r := m.run(t, events.Python, "def cycle(): pass\nfile = open('out', 'w')\nfile.write('kept')")
-	if len(r.Files) != 1 || string(r.Files[0].Content) != "kept" {
-		t.Errorf("got %+v", r)
+	for _, first := range []string{"def cycle(): pass", "import shlex\nshlex.shlex.patched = lambda self: 1"} {
+		eventually(t, "the pool is full", func() bool { return len(m.waiting("default")) == 1 })
+		r := m.run(t, events.Python, first+"\nfile = open('out', 'w')\nfile.write('kept')")
+		if len(r.Files) != 1 || string(r.Files[0].Content) != "kept" {
+			t.Errorf("after %q: %+v", first, r)
+		}
 	}
 }
 

@@ -40,6 +40,20 @@ open("empty", "w").close()`))))))
 	}
 }
 
+// The start-up hook freezes Python's first modules, which must not keep the code's files from being closed at exit.
+func testFilesLeftOpen(t *testing.T, target Target) {
+	for _, first := range []string{
+		"import os\nos.path.exists = lambda path: True",
+		"import os\nos.PathLike.patched = lambda self: 1\nmany = [[] for _ in range(1_100_000)]",
+		"import io, os\nos.PathLike.patched = lambda self: 1\nraises = io.TextIOWrapper(io.BytesIO())\nraises.detach()",
+	} {
+		r := target.succeed(t, python(first+"\nfile = open('out', 'w')\nfile.write('kept')"))
+		if len(r.Files) != 1 || string(r.Files[0].Content) != "kept" || r.Stderr != "" {
+			t.Errorf("after %q: %+v", first, r)
+		}
+	}
+}
+
 func testLinks(t *testing.T, target Target) {
 	r := target.succeed(t, bash("mkdir -p a/b; echo x > a/b/real; ln -s /etc/passwd a/b/link; ln -s /etc a/folder; mkfifo pipe"))
 	var want []events.SkippedFile

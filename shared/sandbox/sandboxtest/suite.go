@@ -43,6 +43,7 @@ func Run(t *testing.T, target Target) {
 	}{
 		{"files go in and out byte for byte", testFiles},
 		{"only regular files come back, at any depth", testLinks},
+		{"a file left open is whole", testFilesLeftOpen},
 		{"files past the limit are skipped", testTooManyFiles},
 		{"every skipped file is counted", testSkippedCount},
 		{"a slow reader loses no files", testSlowReader},

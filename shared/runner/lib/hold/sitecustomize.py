@@ -4,6 +4,35 @@ import os
 import sys
 
 
+def _freeze() -> None:
+    """Hides what is loaded so far from the garbage collector, which would otherwise walk and free all of it at exit."""
+    loaded = set(sys.modules)
+    gc, atexit = __import__("gc"), __import__("atexit")
+    for name in {"gc", "atexit"} - loaded:
+        del sys.modules[name]
+    blocks = sys.getallocatedblocks()
+
+    def needs_finalizing() -> bool:
+        if sys.getallocatedblocks() > blocks + 1_000_000:  # too many objects to list
+            return True
+        made = gc.get_objects()
+        kinds = {kind for kind in set(map(type, made)) if hasattr(kind, "__del__")}
+        return any(type(o) in kinds and getattr(o, "closed", False) is not True for o in made)
+
+    def thaw() -> None:
+        # Once the code has patched a frozen module, that can keep the code's objects alive, and an open file would lose its end.
+        try:
+            if needs_finalizing():
+                gc.unfreeze()
+        except Exception:  # from one of the code's classes
+            gc.unfreeze()
+
+    atexit.register(thaw)
+    gc.freeze()
+    frozen, sys.modules["__main__"] = sys.modules["__main__"], type(sys)("__main__")  # the code's globals must not be frozen
+    vars(sys.modules["__main__"]).update(vars(frozen))
+
+
 def _hold() -> None:
     # Only modules that start-up has loaded anyway are used, since this is on every run's path.
     here, colon, rest = os.environ["PYTHONPATH"].partition(":")
@@ -25,12 +54,7 @@ def _hold() -> None:
                 __import__(name)
             except Exception:  # the code meets the same error if it imports the module
                 continue
-        if preload:
-            # The collections at exit would otherwise walk every preloaded object.
-            __import__("gc").freeze()
-            # The code's globals must still be collected then, or a file left open would lose its end.
-            frozen, sys.modules["__main__"] = sys.modules["__main__"], type(sys)("__main__")
-            vars(sys.modules["__main__"]).update(vars(frozen))
+        _freeze()
         order = os.read(3, 1)
         if not order:
             os._exit(125)
