@@ -130,12 +130,13 @@ client.chat.completions.create({model: "any", messages: [{role: "user", content:
 	}
 }
 
-func TestOnlyATaskWithAnHTTPSURLGetsAnAuthority(t *testing.T) {
+func TestAnAuthorityIsMadeOnlyForAClientThatAsks(t *testing.T) {
 	c := newMachine(t).open(t, "  plain: {apis: [gate-api]}\n")
-	for task, want := range map[string]string{"plain": "0\n", gatetest.WebTask: "1\n"} {
-		r, err := c.Supervisor.Run(t.Context(), events.Request{Task: task, Language: events.Bash, Code: "find /cordon -name authority.pem | wc -l"})
-		if check(t, err); r.Stdout != want {
-			t.Errorf("a run of %s has %q authorities, want %q\n%s", task, r.Stdout, want, r.Stderr)
+	const code = `find /cordon -name authority.pem -printf '%s bytes, then ' -exec grep -c 'BEGIN CERTIFICATE' {} ';'`
+	for task, want := range map[string]string{"plain": "", gatetest.WebTask: "0 bytes, then 1\n"} {
+		r, err := c.Supervisor.Run(t.Context(), events.Request{Task: task, Language: events.Bash, Code: code})
+		if check(t, err); r.Stdout != want || r.Stderr != "" {
+			t.Errorf("a run of %s has %q, want %q\n%s", task, r.Stdout, want, r.Stderr)
 		}
 	}
 }

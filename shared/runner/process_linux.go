@@ -48,6 +48,10 @@ func (r *runner) hold(job channel.Job) error {
 			return err
 		}
 	}
+	routes := proxy.NewRoutes(job.URLs)
+	if err := r.route(routes); err != nil {
+		return err
+	}
 	var pipes [4][2]int // stdin, stdout, stderr, gate
 	for i := range pipes {
 		if err := syscall.Pipe2(pipes[i][:], syscall.O_CLOEXEC); err != nil {
@@ -55,7 +59,6 @@ func (r *runner) hold(job channel.Job) error {
 		}
 	}
 	theirs := []uintptr{uintptr(pipes[0][0]), uintptr(pipes[1][1]), uintptr(pipes[2][1]), uintptr(pipes[3][0])}
-	routes := proxy.NewRoutes(job.URLs)
 	args, env := r.command(job, routes)
 	pid, err := syscall.ForkExec(interpreter, append([]string{interpreter}, args...), &syscall.ProcAttr{
 		Dir: r.folder.work, Env: env, Files: theirs, Sys: &syscall.SysProcAttr{Setsid: true},
@@ -72,8 +75,8 @@ func (r *runner) hold(job channel.Job) error {
 		stdout: pipes[1][0], stderr: pipes[2][0],
 	}
 	go r.process.reap(pid)
-	if err := r.route(routes); err != nil || r.Limit == nil {
-		return err
+	if r.Limit == nil {
+		return nil
 	}
 	return r.Limit(pid)
 }

@@ -3,12 +3,14 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -64,21 +66,18 @@ func (r *runner) authorityFile() string { return filepath.Join(r.folder.lib, "pr
 // wgetFile holds settings for wget, which takes its authorities from no variable.
 func (r *runner) wgetFile() string { return filepath.Join(r.folder.lib, "proxy", "wgetrc") }
 
-// route makes the job's APIs answer at their own URLs. It runs while the
-// interpreter starts, and makes an authority only if one of them is HTTPS.
-func (r *runner) route(routes proxy.Routes) (err error) {
+// route makes the job's APIs answer at their own URLs. If one of them is HTTPS, the
+// run's authority is made when a client first opens its file or begins a handshake.
+func (r *runner) route(routes proxy.Routes) error {
 	site := &proxy.Site{Routes: routes, Refused: r.notices()}
 	if hosts := routes.SecureHosts(); len(hosts) > 0 {
-		if site.Authority, err = proxy.NewAuthority(hosts); err != nil {
-			return err
-		}
-		var roots []byte
-		if r.Roots != "" {
-			roots, err = os.ReadFile(r.Roots)
-		}
-		err = errors.Join(err, os.WriteFile(r.authorityFile(), append(site.Authority.PEM, roots...), 0o644),
-			os.WriteFile(r.wgetFile(), []byte("ca_certificate = "+r.authorityFile()+"\n"), 0o644))
-		if err != nil {
+		site.Authority = sync.OnceValues(func() (*proxy.Authority, error) { return proxy.NewAuthority(hosts) })
+		err := writeOnOpen(r.authorityFile(), func(file *os.File) {
+			if err := r.writeAuthorities(file, site); err != nil {
+				site.Refused(fmt.Errorf("HTTPS cannot work in this run: %w", err))
+			}
+		})
+		if err = errors.Join(err, os.WriteFile(r.wgetFile(), []byte("ca_certificate = "+r.authorityFile()+"\n"), 0o644)); err != nil {
 			return err
 		}
 	}
@@ -94,6 +93,19 @@ func (r *runner) route(routes proxy.Routes) (err error) {
 		}
 	}
 	return nil
+}
+
+// writeAuthorities writes the run's own, and then those that vouch for the hosts that it reaches directly.
+func (r *runner) writeAuthorities(file io.Writer, site *proxy.Site) error {
+	authority, err := site.Authority()
+	var roots []byte
+	if err == nil && r.Roots != "" {
+		roots, err = os.ReadFile(r.Roots)
+	}
+	if err == nil {
+		_, err = file.Write(slices.Concat(authority.PEM, roots))
+	}
+	return err
 }
 
 // notices returns a function that writes each new refusal to the run's stderr.

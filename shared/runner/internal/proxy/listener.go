@@ -17,8 +17,8 @@ import (
 // Site is what a run's code can ask for.
 type Site struct {
 	Routes
-	// Authority is nil unless a route is HTTPS.
-	Authority *Authority
+	// Authority returns the same one each time. It is nil unless a route is HTTPS.
+	Authority func() (*Authority, error)
 	// Refused is told why a tunnel was refused. Some clients, such as curl, do not show it.
 	Refused func(error)
 }
@@ -89,7 +89,11 @@ func (s *Site) open(c net.Conn) (net.Conn, error) {
 		}
 	}
 	if err == nil && first[0] == tlsHandshake && s.Authority != nil {
-		return tls.Server(peeked{c, in}, s.Authority.TLS), nil
+		authority, err := s.Authority()
+		if err != nil {
+			return nil, err
+		}
+		return tls.Server(peeked{c, in}, authority.TLS), nil
 	}
 	return peeked{c, in}, err
 }
