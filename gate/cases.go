@@ -129,7 +129,7 @@ func (g *Gate) runCases(set *policySet, source []byte) (results []CaseResult, li
 			return nil, doc.Body.GetToken().Position.Line, errors.New("the file must be a list of cases, each starting with a dash")
 		}
 		var cases []policyCase
-		if err := yaml.NodeToValue(list, &cases, yaml.Strict()); err != nil {
+		if err := config.ValueOf(list)(&cases); err != nil {
 			return nil, 0, err
 		}
 		for i, pc := range cases {

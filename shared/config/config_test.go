@@ -144,6 +144,7 @@ func TestFindTakesFlagThenVariableThenFolder(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Add([]byte("tasks:\n  a: &x {timeout: 1s}\n  b: {<<: *x, memory: !!str 1g}\n"))
+	f.Add([]byte("tools: {t: {}}\ntasks: {a: {tools: [t], apis: !!map {}}}\n"))
 	f.Fuzz(func(t *testing.T, source []byte) {
 		c, err := Parse("cordon.yaml", source)
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 )
 
@@ -48,8 +47,7 @@ func (l Loader) decode(root ast.Node, c *Config) (map[string]*Value, error) {
 		sections[key] = new(Value)
 		keys[key] = sections[key]
 	}
-	file := Value(func(into any) error { return yaml.NodeToValue(root, into, yaml.Strict()) })
-	if err := file.Struct(c, keys); err != nil {
+	if err := ValueOf(root).Struct(c, keys); err != nil {
 		return nil, err
 	}
 	c.Tasks = map[string]Task{}
@@ -83,7 +81,7 @@ func (l Loader) decodeTask(v Value) (t Task, err error) {
 // unknown key for a section if the file has it both at the top and in a task, and reads only its names.
 func guess(root ast.Node) Loader {
 	var file map[string]any
-	_ = yaml.NodeToValue(root, &file) // decode reports the fault
+	_ = ValueOf(root)(&file) // decode reports the fault
 	l := Loader{}
 	tasks, _ := file["tasks"].(map[string]any)
 	for _, task := range tasks {

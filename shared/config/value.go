@@ -5,15 +5,35 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
 )
 
 // Value is a part of a YAML file that has yet to be decoded, which calling it does. It is nil for a blank one.
 type Value func(into any) error
 
+// ValueOf returns a parsed node as a Value, which refuses unknown keys.
+func ValueOf(n ast.Node) Value {
+	return guarded(func(into any) error { return yaml.NodeToValue(n, into, yaml.Strict()) })
+}
+
 // UnmarshalYAML implements yaml.InterfaceUnmarshaler.
 func (v *Value) UnmarshalYAML(decode func(any) error) error {
-	*v = decode
+	*v = guarded(decode)
 	return nil
+}
+
+// guarded turns a panic of the YAML library into an error. It has one where a list belongs, for any other value that has a tag.
+func guarded(decode func(any) error) Value {
+	return func(into any) (err error) {
+		defer func() {
+			if fault := recover(); fault != nil {
+				err = fmt.Errorf("it cannot be decoded; look for a tag, such as !!str, where a list belongs (%v)", fault)
+			}
+		}()
+		return decode(into)
+	}
 }
 
 // Struct decodes a mapping as if the struct that own points to had a field for each key of more, whose

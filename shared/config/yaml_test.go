@@ -49,3 +49,14 @@ func TestOrdinaryAliasesAndLongFilesPass(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestATagWhereAListBelongsIsRefused(t *testing.T) {
+	for _, value := range []string{"!!map {}", "!!str a", "!own a"} {
+		for _, key := range []string{"apis", "tools", "languages"} {
+			source := fmt.Sprintf("tools: {}\ntasks: {a: {%s: %s}, b: {tools: []}}", key, value)
+			if _, err := Parse("cordon.yaml", []byte(source)); err == nil || !strings.Contains(err.Error(), "where a list belongs") {
+				t.Errorf("%s: %v", source, err)
+			}
+		}
+	}
+}

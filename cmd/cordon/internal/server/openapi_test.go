@@ -18,7 +18,6 @@ import (
 
 	"github.com/cordon/cordon/drills/report"
 	"github.com/cordon/cordon/events"
-	"github.com/cordon/cordon/gate"
 	"github.com/cordon/cordon/gate/action"
 	"github.com/cordon/cordon/gate/review"
 )
@@ -134,12 +133,6 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		"Spend": review.Spend{}, "DrillReport": report.Report{},
 	} {
 		got, want := doc.fields(doc.Components.Schemas[name], ""), fields(reflect.TypeOf(value), "")
-		// The keys that a kind of action adds have no field.
-		for _, w := range gate.Wordings() {
-			got = slices.DeleteFunc(got, func(field string) bool {
-				return name == "Task" && !slices.Contains(want, field) && (field == "."+w.Section || field == ".operations."+w.KeyName)
-			})
-		}
 		for _, field := range slices.Concat(got, want) {
 			if documented := slices.Contains(got, field); documented != slices.Contains(want, field) {
 				t.Errorf("%s%s: in the document, %t; in the code, %t", name, field, documented, !documented)
@@ -170,7 +163,7 @@ func fields(typ reflect.Type, prefix string) (names []string) {
 	}
 	onlyOnLambda := []string{"stdin_upload", "files_upload", "files_deleted_url", "upload", "stdout_url", "stderr_url", "url"}
 	for _, f := range reflect.VisibleFields(typ) {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" && name != "kind_keys" && !slices.Contains(onlyOnLambda, name) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" && !slices.Contains(onlyOnLambda, name) {
 			names = append(append(names, prefix+"."+name), fields(f.Type, prefix+"."+name)...)
 		}
 	}
