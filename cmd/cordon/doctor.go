@@ -131,7 +131,7 @@ func processorShare(shared bool) finding {
 		return found("processor", "each run has an equal share", nil)
 	}
 	return finding{"processor", "warning", "runs have no share of their own, so one with many processes can slow the others",
-		"delegate a version 2 cgroup with the cpu controller: systemd-run --user --scope -p Delegate=yes cordon serve"}
+		"run cordon serve in a systemd system unit with Delegate=yes, which gives it a cgroup with the cpu controller"}
 }
 
 // needs reports whether the configuration counts on a language. A task that allows all counts on Python alone.

@@ -55,8 +55,8 @@ func delegatedCgroup() string {
 }
 
 // shareProcessor gives each sandbox in dir an equal share, however many processes
-// it starts, and the supervisor that of ten. Older systemd hands users no cpu
-// controller; runs then go without, and doctor says so.
+// it starts, and the supervisor that of ten. Without the cpu
+// controller runs have no share, and doctor says so.
 func shareProcessor(dir string) {
 	if set(dir, "cgroup.subtree_control", "+cpu") == nil {
 		_ = set(dir, supervisorGroup+"/cpu.weight", "1000") // a sandbox has the kernel's default, 100
