@@ -25,7 +25,7 @@ type logged struct {
 func (s *Supervisor) find(ctx context.Context, task, runID string) (l logged, err error) {
 	missing := events.Errorf(events.CodeNotFound, "there is no run %.64q", runID)
 	if _, err := ulid.ParseStrict(runID); err != nil {
-		return l, missing
+		return l, missing.WithHint("give a run's whole id, which has 26 characters")
 	}
 	entries, err := s.Store.Chain(ctx, runID)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cordon/cordon/events"
 )
@@ -174,6 +175,9 @@ func FuzzParseRequest(f *testing.F) {
 				t.Fatalf("%v has the status %d", err, status)
 			}
 			return
+		}
+		if !utf8.ValidString(key) {
+			return // JSON would alter it, so the clients refuse to send it on
 		}
 		sent, _ := json.Marshal(req)
 		again, err := parseRequest(sent, key)
