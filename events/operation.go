@@ -8,8 +8,8 @@ type Operation struct {
 	Target string `json:"target"`
 	// Request is a pattern such as "GET /v1/charges/{id}".
 	Request string `json:"request,omitempty"`
-	// Key takes its place for other kinds: the request's key, under the kind's word for it.
-	Key     KindKeys[string] `json:"kind_keys,omitempty"`
+	// Key takes its place for other kinds: the request's key, such as a tool's name.
+	Key     string           `json:"key,omitempty"`
 	GraphQL bool             `json:"graphql,omitempty"`
 	Inputs  []OperationInput `json:"inputs"`
 	// OtherFields may be sent beside the inputs. With AnyOtherField, so may any other.
@@ -18,18 +18,6 @@ type Operation struct {
 	// Cost is what a call reserves of the budget, in dollars.
 	Cost  float64         `json:"cost,omitempty"`
 	Limit *OperationLimit `json:"limit,omitempty"`
-}
-
-// MarshalJSON implements json.Marshaler.
-func (o Operation) MarshalJSON() ([]byte, error) {
-	type plain Operation
-	return o.Key.Spread(plain(o))
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (o *Operation) UnmarshalJSON(data []byte) error {
-	type plain Operation
-	return o.Key.Gather(data, (*plain)(o))
 }
 
 // OperationInput is a value of a request that policies see.

@@ -121,22 +121,10 @@ type Description struct {
 	Boards  []string `json:"boards"`
 	APIs    []string `json:"apis"`
 	// Targets lists those of the other kinds of action, each under its section's key.
-	Targets KindKeys[[]string] `json:"kind_keys,omitempty"`
+	Targets map[string][]string `json:"targets,omitempty"`
 	// Operations are all that may be asked of the targets that have any.
 	Operations []Operation `json:"operations,omitempty"`
 	// The budgets are in dollars, and absent when there is no limit.
 	BudgetPerRun *float64 `json:"budget_per_run,omitempty"`
 	BudgetPerDay *float64 `json:"budget_per_day,omitempty"`
-}
-
-// MarshalJSON implements json.Marshaler.
-func (d Description) MarshalJSON() ([]byte, error) {
-	type plain Description
-	return d.Targets.Spread(plain(d))
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (d *Description) UnmarshalJSON(data []byte) error {
-	type plain Description
-	return d.Targets.Gather(data, (*plain)(d))
 }

@@ -18,9 +18,6 @@ func (g *Gate) Operations(ctx context.Context, task string) (all []events.Operat
 			if slices.Contains(k.Listed(g.opts.Config.Tasks[task]), target) {
 				d := o.Describe()
 				d.Kind, d.Target = k.Name, target
-				if o.Key != "" {
-					d.Key = events.KindKeys[string]{k.KeyName: o.Key}
-				}
 				d.Limit, err = g.describeLimit(ctx, o)
 				all = append(all, d)
 			}

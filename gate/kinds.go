@@ -42,14 +42,14 @@ func Loader() config.Loader {
 
 // Wording is what it takes to tell a model or a person of one kind of action.
 type Wording struct {
-	// Kind is the action's name, Section the key that lists its targets, and KeyName its word for a request's key.
-	Kind, Section, KeyName string
+	// Kind is the action's name, and Section the key that lists its targets.
+	Kind, Section string
 	// Replies means that a target answers.
 	Replies bool
 	kind.Words
 }
 
-func wording(k kind.Kind) Wording { return Wording{k.Name, k.Section, k.KeyName, k.Replies, k.Words} }
+func wording(k kind.Kind) Wording { return Wording{k.Name, k.Section, k.Replies, k.Words} }
 
 // Wordings returns the wording of each kind of action.
 func Wordings() (all []Wording) {

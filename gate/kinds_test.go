@@ -8,20 +8,19 @@ import (
 
 	"github.com/cordon/cordon/events"
 	"github.com/cordon/cordon/shared/config"
-	"github.com/cordon/cordon/shared/run"
 )
 
 func TestEveryKindIsWholeAndHasKeysOfItsOwn(t *testing.T) {
 	keysOf := func(values ...any) (keys []string) {
 		for _, v := range values {
 			for field := range reflect.TypeOf(v).Fields() {
-				key, _, _ := strings.Cut(field.Tag.Get("yaml")+field.Tag.Get("json"), ",")
+				key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 				keys = append(keys, key)
 			}
 		}
 		return keys
 	}
-	sections := keysOf(config.Config{}, config.Task{}, events.Description{}, run.Limits{})
+	sections := keysOf(config.Config{}, config.Task{})
 	for _, k := range kinds() {
 		if w := k.Words; slices.Contains([]string{w.Heading, w.Python, w.Node, w.Bash}, "") || w.Intent == nil {
 			t.Errorf("%s lacks some of its words", k.Name)
@@ -30,7 +29,7 @@ func TestEveryKindIsWholeAndHasKeysOfItsOwn(t *testing.T) {
 			t.Errorf("%s needs a Config, and a section whose key is not taken", k.Name)
 		}
 		sections = append(sections, k.Section)
-		if k.KeyName != "" && slices.Contains(keysOf(policyCase{}, events.Operation{}), k.KeyName) {
+		if k.KeyName != "" && slices.Contains(keysOf(policyCase{}), k.KeyName) {
 			t.Errorf("%s: the key %s is taken", k.Name, k.KeyName)
 		}
 	}

@@ -169,7 +169,7 @@ when { context.name == "add" && context.operation has add && context.operation.a
 
 		described, err := g.Operations(t.Context(), "t")
 		w.check(err)
-		const want = `{"name":"add","kind":"tool.call","target":"adder","tool":"add","inputs":[{"name":"a","type":"long"},{"name":"b","type":"long"}],` +
+		const want = `{"name":"add","kind":"tool.call","target":"adder","key":"add","inputs":[{"name":"a","type":"long"},{"name":"b","type":"long"}],` +
 			`"limit":{"sum":"a","per_day":10,"left_today":2}}`
 		if got := string(audit.Encode(described[len(described)-1])); got != want {
 			t.Errorf("described as %s", got)

@@ -73,19 +73,7 @@ type Limits struct {
 	Boards      []string `json:"boards,omitempty"`
 	APIs        []string `json:"apis,omitempty"`
 	// Targets lists those of the other kinds of action, each under its section's key.
-	Targets events.KindKeys[[]string] `json:"kind_keys,omitempty"`
-}
-
-// MarshalJSON implements json.Marshaler.
-func (l Limits) MarshalJSON() ([]byte, error) {
-	type plain Limits
-	return l.Targets.Spread(plain(l))
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (l *Limits) UnmarshalJSON(data []byte) error {
-	type plain Limits
-	return l.Targets.Gather(data, (*plain)(l))
+	Targets map[string][]string `json:"targets,omitempty"`
 }
 
 // Ended is the data of a run.ended entry.

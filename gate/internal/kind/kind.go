@@ -29,7 +29,7 @@ type Kind struct {
 	Section string
 	// Config reads that section. It is nil for stores, boards and apis, which are fields of config.Config.
 	Config config.Section
-	// KeyName is the kind's word for a request's key, in a policy's test and in an operation's description.
+	// KeyName is the kind's word for a request's key, in a policy's test.
 	// It is empty if its requests have none.
 	KeyName string
 	// JSON means that a payload is a JSON object, so a policy's test supplies one.

@@ -13,10 +13,10 @@ import (
 	"github.com/cordon/cordon/shared/text"
 )
 
-// Describe says what a request must hold. It leaves out the target, the key and the limit.
+// Describe says what a request must hold. It leaves out the target and the limit.
 func (o *Operation) Describe() events.Operation {
 	d := events.Operation{
-		Name: o.Name, Request: o.Request, GraphQL: o.graphQL, Inputs: []events.OperationInput{},
+		Name: o.Name, Request: o.Request, Key: o.Key, GraphQL: o.graphQL, Inputs: []events.OperationInput{},
 		OtherFields: o.OtherFields.Names, AnyOtherField: o.OtherFields.Any, Cost: o.Cost.Dollars(),
 	}
 	for _, in := range o.Inputs {

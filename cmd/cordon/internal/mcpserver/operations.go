@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/events"
-	"github.com/cordon/cordon/gate"
 )
 
 // operationsGuide lists what may be asked of each target that has operations.
@@ -18,7 +17,7 @@ func operationsGuide(operations []events.Operation) string {
 		if i == 0 || o.Target != operations[i-1].Target || o.Kind != operations[i-1].Kind {
 			fmt.Fprintf(&b, "\n\n%s takes only these operations, and only the fields named:", o.Target)
 		}
-		parts := []string{o.Request + o.Key[gate.WordingOf(o.Kind).KeyName]}
+		parts := []string{o.Request + o.Key}
 		if o.GraphQL {
 			parts = append(parts, "one GraphQL operation, as JSON")
 		}

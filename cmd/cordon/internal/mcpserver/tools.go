@@ -1,9 +1,7 @@
 package mcpserver
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -12,7 +10,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/events"
-	"github.com/cordon/cordon/shared/audit"
 	"github.com/cordon/cordon/shared/client"
 )
 
@@ -161,10 +158,8 @@ func (s *server) getAction(ctx context.Context, args actionArgs) (*mcp.CallToolR
 
 func (s *server) describeTask(ctx context.Context, _ struct{}) (*mcp.CallToolResult, error) {
 	task, err := s.Client.Describe(ctx, s.Task.Task)
-	if err != nil {
-		return nil, err
-	}
-	// A struct that embedded the description would get its MarshalJSON, and lose the guide.
-	described := fmt.Appendf(nil, `%s,"guide":%s}`, bytes.TrimSuffix(audit.Encode(task), []byte("}")), audit.Encode(guide(task)))
-	return answer(guide(task)+operationsGuide(task.Operations), json.RawMessage(described)), nil
+	return answer(guide(task)+operationsGuide(task.Operations), struct {
+		events.Description
+		Guide string `json:"guide"`
+	}{task, guide(task)}), err
 }

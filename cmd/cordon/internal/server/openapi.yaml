@@ -251,7 +251,6 @@ components:
     Task:
       type: object
       required: [task, languages, timeout_ms, memory_bytes, data, stores, boards, apis]
-      description: Each kind of action lists the task's targets under the key of its section in the configuration.
       properties:
         task: {type: string}
         languages: {type: array, items: {$ref: "#/components/schemas/Language"}}
@@ -263,9 +262,12 @@ components:
         stores: {$ref: "#/components/schemas/Names"}
         boards: {$ref: "#/components/schemas/Names"}
         apis: {$ref: "#/components/schemas/Names"}
-        tools: {$ref: "#/components/schemas/Names"}
+        targets:
+          description: The targets of the other kinds of action, under their key in the configuration, such as tools.
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/Names"}
         operations:
-          description: All that may be asked of the APIs and tool servers that have operations.
+          description: All that may be asked of the targets that have operations.
           type: array
           items:
             type: object
@@ -275,7 +277,7 @@ components:
               kind: {type: string}
               target: {type: string}
               request: {type: string}
-              tool: {type: string}
+              key: {type: string, description: "Takes the place of request for other kinds of action, such as a tool's name."}
               graphql: {type: boolean}
               inputs:
                 type: array

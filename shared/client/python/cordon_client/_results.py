@@ -152,8 +152,9 @@ class Task:
     stores: list[str] = field(default_factory=list)
     boards: list[str] = field(default_factory=list)
     apis: list[str] = field(default_factory=list)
-    tools: list[str] = field(default_factory=list)
-    #: All that may be asked of the APIs and tool servers that have operations, as in JSON.
+    #: The targets of the other kinds of action, under their key in the configuration, such as "tools".
+    targets: dict[str, list[str]] = field(default_factory=dict)
+    #: All that may be asked of the targets that have operations, as in JSON.
     operations: list[dict[str, Any]] = field(default_factory=list)
     budget_per_run: float | None = None
     budget_per_day: float | None = None

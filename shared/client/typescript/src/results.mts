@@ -107,14 +107,14 @@ export interface Output {
 
 export type RunEvent = Output | { type: "result"; result: Result };
 
-/** One thing that a task may ask of an API or a tool server. */
+/** One thing that a task may ask of a target. */
 export interface Operation {
   name: string;
-  kind: "api.call" | "tool.call";
+  kind: string;
   target: string;
-  /** A pattern such as "GET /v1/charges/{id}". `tool` takes its place for a tool server. */
+  /** A pattern such as "GET /v1/charges/{id}". For other kinds of action `key` takes its place, such as a tool's name. */
   request?: string;
-  tool?: string;
+  key?: string;
   graphql?: boolean;
   inputs: { name: string; type: string; optional?: boolean; from?: string; in?: "query" | "body" }[];
   other_fields?: string[];
@@ -136,8 +136,9 @@ export interface Task {
   stores: string[];
   boards: string[];
   apis: string[];
-  tools?: string[];
-  /** All that may be asked of the APIs and tool servers that have operations. */
+  /** The targets of the other kinds of action, under their key in the configuration, such as "tools". */
+  targets?: Record<string, string[]>;
+  /** All that may be asked of the targets that have operations. */
   operations?: Operation[];
   budget_per_run?: number;
   budget_per_day?: number;
