@@ -41,6 +41,8 @@ func TestGateSuite(t *testing.T) {
 		Traces: func(part *testing.T) map[string]string {
 			traces := d.histories(part)
 			if d.rig == nil {
+				// An Express workflow keeps no history, so an allowed action shows only here.
+				traces["the audit log"] = d.CLI(part, d.Admin, "audit", "export").Stdout
 				return traces
 			}
 			// The calls hold every item and entry.

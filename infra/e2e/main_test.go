@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -93,7 +94,8 @@ func (d *deployment) deployFiles(ctx context.Context, endpoint string, files fst
 		if u, err := url.Parse(endpoint); err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http") {
 			return fmt.Errorf("the emulator's endpoint must be a URL such as http://127.0.0.1:4566, not %q", endpoint)
 		}
-		stage = fmt.Sprintf("t%d", time.Now().Unix()%100_000) // That emulator may hold an earlier run's stack.
+		// That emulator may have an earlier run's stack. A longer name than the default's would make a policy too large for IAM.
+		stage = "t" + strings.ToLower(rand.Text()[:len(stage)-1])
 	}
 	var synthesized *assembly.Assembly
 	var group errgroup.Group
