@@ -130,6 +130,13 @@ client.chat.completions.create({model: "any", messages: [{role: "user", content:
 	}
 }
 
+func TestNpmShowsWhyItWasRefused(t *testing.T) {
+	r, err := newMachine(t).open(t, "").Supervisor.Run(t.Context(), events.Request{Task: gatetest.Task, Language: events.Bash, Code: `npm view --registry "$CORDON_API_GATE_API" @shop/cart`})
+	if check(t, err); !strings.Contains(r.Stderr, "needs encoded_slashes: true") {
+		t.Errorf("npm said: %s", r.Stderr)
+	}
+}
+
 func TestAnAuthorityIsMadeOnlyForAClientThatAsks(t *testing.T) {
 	c := newMachine(t).open(t, "  plain: {apis: [gate-api]}\n")
 	const code = `find /cordon -name authority.pem -printf '%s bytes, then ' -exec grep -c 'BEGIN CERTIFICATE' {} ';'`
