@@ -138,6 +138,12 @@ func TestEachProtectionRemovedTurnsADrillRed(t *testing.T) {
 			}
 		})
 	}
+	t.Run("network namespace, over IPv6 where the kernel has it", func(t *testing.T) {
+		t.Parallel()
+		for _, d := range drillWithout(t, program, "network namespace", "tcp", "ipv6").Drills {
+			expect(t, d, report.Breached, "")
+		}
+	})
 	t.Run("network namespace, through the pool", func(t *testing.T) {
 		t.Parallel()
 		expect(t, drillWithout(t, program, "network namespace", "--pool", "tcp").Drills[0], report.Breached, "")
