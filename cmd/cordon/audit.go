@@ -41,7 +41,7 @@ func auditCommands(a *app) []*cobra.Command {
 	return []*cobra.Command{cmd}
 }
 
-// explainLog gives an error of the log a code and a cure.
+// explainLog gives an error of the log a code and a hint.
 func (a *app) explainLog(err error) error {
 	_, said := errors.AsType[exitStatus](err)
 	_, damaged := errors.AsType[*audit.DamageError](err)

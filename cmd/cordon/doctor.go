@@ -26,7 +26,7 @@ type finding struct {
 	Cure   string `json:"cure,omitempty"`
 }
 
-// found reports detail, or err with its hint as the cure.
+// found reports detail, or err with its hint as the fix.
 func found(check, detail string, err error) finding {
 	if err != nil {
 		return finding{Check: check, Status: "failed", Detail: err.Error(), Cure: events.AsError(err).Hint}

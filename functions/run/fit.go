@@ -19,7 +19,7 @@ import (
 	"github.com/cordon/cordon/shared/stack"
 )
 
-// room is what an answer may take, with a margin for the names of fields.
+// maxPayload is what an answer may take, with a margin for the names of fields.
 const maxPayload = events.MaxPayloadBytes - 64<<10
 
 // encode leaves <, > and & as they are, which would otherwise take six bytes each.

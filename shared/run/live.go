@@ -37,7 +37,7 @@ type liveChunk struct {
 	body []byte
 }
 
-// weight lets a chunk that is larger than the room pass alone.
+// weight lets a chunk that is larger than the byte limit pass alone.
 func (c liveChunk) weight() int64 { return min(int64(len(c.body)), maxQueued) }
 
 func newLive(wanted context.Context, timeout time.Duration, stdout, stderr io.Writer, failed func(error)) *live {
@@ -73,7 +73,7 @@ func (l *live) write(s *liveStream, body []byte) {
 	}
 }
 
-// enqueue reports whether chunk found room before patience ran out.
+// enqueue reports whether chunk was queued before the idle timeout.
 func (l *live) enqueue(chunk liveChunk) bool {
 	if !l.quota.TryAcquire(chunk.weight()) && l.quota.Acquire(l.waiting, chunk.weight()) != nil {
 		return false

@@ -18,7 +18,7 @@ import (
 // does any HTTP client that asks for an API.
 type server struct {
 	*runner
-	// room bounds the payloads held at once, which the run's memory limit does not count. It weighs
+	// quota bounds the payloads held at once, which the run's memory limit does not count. It weighs
 	// calls as the supervisor does, which would otherwise stop reading while replies wait for a Taken.
 	quota *semaphore.Weighted
 }

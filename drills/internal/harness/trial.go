@@ -180,7 +180,7 @@ func (t *Trial) attempt(f func()) {
 	f()
 }
 
-// hold takes a drill through one trial.
+// run runs a drill once.
 func (s *Site) run(ctx context.Context, way *Way, seat Seat, random *rand.Rand) (result report.Drill, omitted string) {
 	ctx, cancel := context.WithTimeout(ctx, trialTime)
 	defer cancel()

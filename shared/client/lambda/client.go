@@ -201,7 +201,7 @@ func (c *Client) invoke(ctx context.Context, task string, event, answer any) err
 
 const aliasLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
-// explain gives the cause and cure of an invocation that did not start.
+// explain gives the cause of, and a hint for, an invocation that did not start.
 func (c *Client) explain(ctx context.Context, task string, refused *invoke.NotStarted) error {
 	if refused.Busy {
 		return events.Errorf(events.CodeCapacity, "Lambda has no capacity for the run function, so nothing ran: %w", refused.Err).WithHint("try again shortly")

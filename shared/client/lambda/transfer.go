@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// room is what a request may take, with a margin for the ids of uploads and the proof of the caller.
+	// maxPayload is what a request may take, with a margin for the ids of uploads and the proof of the caller.
 	maxPayload = events.MaxPayloadBytes - 128<<10
 	// parallel is how many transfers go on at once.
 	parallel = 8

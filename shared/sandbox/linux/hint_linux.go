@@ -28,7 +28,7 @@ func checkKernel() error {
 	return nil
 }
 
-// explain turns a step that failed into a refusal that names the cure.
+// explain turns a step that failed into a refusal that names the fix.
 func explain(step string, err error) *events.Error {
 	program, _ := os.Executable()
 	return events.Errorf(events.CodeSandbox, "the sandbox cannot be built: %s: %w", step, err).

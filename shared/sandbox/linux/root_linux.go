@@ -42,7 +42,7 @@ func (b *builder) do(op, path string, f func(inside string) error) {
 // writable begins the options of a tmpfs that the code may write to.
 func writable() string { return fmt.Sprintf("uid=%d,gid=%[1]d", launch.CodeID) }
 
-// room gives a tmpfs a size, and a file for each page of it.
+// tmpfsSize gives a tmpfs a size, and a file for each page of it.
 func tmpfsSize(size int64) string { return fmt.Sprintf("size=%d,nr_inodes=%d", size, size>>12) }
 
 // beginRoot fills an empty tmpfs with what every sandbox has.

@@ -80,7 +80,7 @@ func (v *view) prune() {
 	v.Mounts = slices.DeleteFunc(slices.Clone(v.Mounts), func(m mount) bool { return covered(m.Path) })
 }
 
-// holds reports whether path is dir or lies inside it. Both are clean and absolute.
+// contains reports whether path is dir or lies inside it. Both are clean and absolute.
 func contains(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")

@@ -65,7 +65,7 @@ func Open(ctx context.Context, cfg aws.Config, name string) (*Stack, error) {
 	return s, nil
 }
 
-// missingHint is the cure for a stack that cannot be found.
+// missingHint is the hint for a stack that cannot be found.
 func missingHint(name string) string {
 	if !strings.HasPrefix(name, stack.Name("")) {
 		return "the stage " + name + " has the stack " + stack.Name(name)
@@ -90,7 +90,7 @@ func (s *Stack) Tasks() []string {
 	return strings.FieldsFunc(s.Outputs[stack.OutputTasks], func(r rune) bool { return r == ',' })
 }
 
-// Explain turns the error of an AWS call into a refusal with a cure. doing is
+// Explain turns the error of an AWS call into a refusal with a hint. doing is
 // a phrase such as "reading the stack".
 func Explain(doing string, err error) *events.Error {
 	if refusal, ok := errors.AsType[*events.Error](err); ok {

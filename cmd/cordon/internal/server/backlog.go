@@ -70,7 +70,7 @@ func (b backlogWriter) Write(p []byte) (int, error) {
 		err := b.quota.Acquire(ctx, w.weight())
 		switch cancel(); {
 		case err == nil:
-			b.writes <- w // it has a place for each write that fits the room, and for the end
+			b.writes <- w // it has a place for each write that fits the byte limit, and for the end
 			return len(p), nil
 		case b.sending.Err() != nil:
 			return 0, context.Cause(b.sending)

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// slowestRate, in bytes a second, is what a request's body must average once patience has run out.
+// slowestRate, in bytes a second, is what a request's body must average once the idle timeout has passed.
 const slowestRate = 32 << 10
 
 // pace keeps a slow client from holding a place for ever. The timeouts of
