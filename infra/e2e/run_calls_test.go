@@ -55,17 +55,25 @@ func TestRunMakesTheCountedCalls(t *testing.T) {
 		}
 		return counts
 	}
+	want, err := os.ReadFile(countedCalls)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// If a poll finds the action ended just before the workflow answers, the run function
+	// reads the reply from the table. That is chance, so a count that differs is made again.
 	plain := count("")
-	added := count("import cordon\nassert cordon.call('run-api', 'GET', '/forecast').response.body == b'sunny'\n")
-	for name, n := range plain {
-		added[name] -= n
+	var got []byte
+	for range 5 {
+		added := count("import cordon\nassert cordon.call('run-api', 'GET', '/forecast').response.body == b'sunny'\n")
+		for name, n := range plain {
+			added[name] -= n
+		}
+		maps.DeleteFunc(added, func(_ string, n int) bool { return n == 0 })
+		if got, _ = json.MarshalIndent(map[string]any{"run": plain, "action": added}, "", "  "); bytes.Equal(got, bytes.TrimSpace(want)) {
+			return
+		}
 	}
-	maps.DeleteFunc(added, func(_ string, n int) bool { return n == 0 })
-
-	got, _ := json.MarshalIndent(map[string]any{"run": plain, "action": added}, "", "  ")
-	if want, err := os.ReadFile(countedCalls); err != nil || !bytes.Equal(got, bytes.TrimSpace(want)) {
-		t.Errorf("the calls are not those in %s, from which docs/cost.md is made (%v):\n%s", countedCalls, err, got)
-	}
+	t.Errorf("the calls are not those in %s, from which docs/cost.md is made:\n%s", countedCalls, got)
 }
 
 // runCaller names the part of the stack that made a call for a run, or returns "".

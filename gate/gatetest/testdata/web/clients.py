@@ -7,6 +7,8 @@ import httpx
 import requests
 import urllib3
 
+TIMEOUT = 60  # httpx and urllib3 would give up after a few seconds, which a busy emulator can take
+
 
 async def with_aiohttp(url):
     async with aiohttp.ClientSession() as session, session.get(url) as reply:
@@ -14,7 +16,7 @@ async def with_aiohttp(url):
 
 
 async def with_own_transport(url):
-    async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(retries=1)) as client:
+    async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(retries=1), timeout=TIMEOUT) as client:
         return (await client.get(url)).text
 
 
@@ -27,9 +29,9 @@ def with_http_client(url):
 CLIENTS = {
     "urllib": lambda url: urllib.request.urlopen(url).read().decode(),
     "requests": lambda url: requests.get(url).text,
-    "httpx": lambda url: httpx.get(url).text,
+    "httpx": lambda url: httpx.get(url, timeout=TIMEOUT).text,
     "aiohttp": lambda url: asyncio.run(with_aiohttp(url)),
-    "urllib3": lambda url: urllib3.request("GET", url, retries=False).data.decode(),
+    "urllib3": lambda url: urllib3.request("GET", url, retries=False, timeout=TIMEOUT).data.decode(),
     "http.client": with_http_client,
 }
 for name, get in CLIENTS.items():
