@@ -80,7 +80,8 @@ func refuse(w http.ResponseWriter, o events.Outcome) {
 	h.Set("X-Should-Retry", "false") // OpenAI's and Anthropic's SDKs
 	h.Set("Stripe-Should-Retry", "false")
 	describe(h, o)
-	h.Set("Npm-Notice", "cordon: "+h.Get("Cordon-Reason")) // npm shows the error below as [object Object]
+	// npm shows the error below as [object Object].
+	h.Set("Npm-Notice", "cordon: "+h.Get("Cordon-Reason"))
 	body, _ := json.Marshal(map[string]any{ // it holds only text
 		"error":   map[string]string{"code": string(o.Status), "message": o.Reason},
 		"message": o.Reason, // where GitHub's SDKs look
