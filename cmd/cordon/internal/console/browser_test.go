@@ -45,7 +45,7 @@ func TestPagesInChromium(t *testing.T) {
 	check(t, err)
 	cmd := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", "testdata/browser.cjs")
 	cmd.Env = append(os.Environ(), "NODE_PATH="+testtool.Need(t, testtool.Console).Modules(), "SITES="+string(sites),
-		"CHROMIUM="+testtool.Program(t, "chromium", "chromium-browser", "google-chrome"))
+		"CHROMIUM="+testtool.Program(t, "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))
 	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
 	check(t, cmd.Run())
 }
