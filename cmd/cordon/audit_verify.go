@@ -32,7 +32,8 @@ func auditVerifyCommand(a *app) *cobra.Command {
 		Example: `  cordon audit verify
   cordon audit verify --key cordon.pem --checkpoint monday.txt
   cordon audit verify --receipt run.json --key cordon.pem`,
-		Args: cobra.NoArgs,
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{readsInput: ""},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			var key merkle.Key
 			if cmd.Flags().Changed("key") {
@@ -48,6 +49,7 @@ func auditVerifyCommand(a *app) *cobra.Command {
 					return err
 				}
 			}
+			catchInterrupts(cmd)
 			report, err := a.checkLog(cmd.Context(), key, kept, entriesOnly)
 			if errors.Is(err, merkle.ErrDamaged) {
 				report, err = verify.Unreadable(err), nil

@@ -37,7 +37,8 @@ breach by a built-in drill pauses Cordon until "cordon resume".`,
   cordon drill reach daemon --verbose
   cordon drill --probe escape.py
   cordon drill --stack cordon-staging --junit drills.xml`,
-		Args: cobra.ArbitraryArgs,
+		Args:        cobra.ArbitraryArgs,
+		Annotations: map[string]string{readsInput: ""},
 		ValidArgsFunction: func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
 			for _, entry := range drills.Catalogue() {
 				names = append(names, entry.Name)
@@ -49,6 +50,7 @@ breach by a built-in drill pauses Cordon until "cordon resume".`,
 			if err := f.check(a, cmd.Flags().Changed("probe")); err != nil {
 				return err
 			}
+			catchInterrupts(cmd)
 			r, err := a.drill(cmd.Context(), f)
 			if r.ID == "" {
 				return err

@@ -127,6 +127,30 @@ func TestASandboxStartedAheadEndsWithARefusedRun(t *testing.T) {
 	}
 }
 
+func TestOneSignalEndsAWaitForInput(t *testing.T) {
+	for _, line := range []string{"run -", "run --stdin - -c pass", "drill --probe -", "audit verify --key -", "audit verify --checkpoint -"} {
+		t.Run(line, func(t *testing.T) {
+			s := newShell(t)
+			cmd := s.command("cordon", strings.Fields(line)...)
+			input, keyboard, err := os.Pipe()
+			s.check(err)
+			defer func() { s.check(errors.Join(input.Close(), keyboard.Close())) }()
+			cmd.Stdin = input
+			_, err = keyboard.WriteString("#")
+			s.check(errors.Join(err, cmd.Start()))
+			defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+			for unread, deadline := 1, time.Now().Add(time.Minute); unread > 0 && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+				unread, err = unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCINQ)
+				s.check(err)
+			}
+			s.check(cmd.Process.Signal(syscall.SIGTERM))
+			if _ = cmd.Wait(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
+				t.Errorf("cordon ended with %v", cmd.ProcessState)
+			}
+		})
+	}
+}
+
 func TestManyCommandsShareANewState(t *testing.T) {
 	s := newShell(t)
 	var all sync.WaitGroup

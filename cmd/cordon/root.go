@@ -1,14 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -23,15 +20,11 @@ func (exitStatus) Error() string { return "" }
 
 func execute(args []string) int {
 	defer headstart.End()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	slog.SetDefault(slog.New(slog.NewTextHandler(a.stderr, nil)))
 	root := rootCommand(a)
 	root.SetArgs(args)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteC()
 	if closeErr := a.close(); err == nil {
 		err = closeErr
 	}
@@ -77,8 +70,8 @@ func rootCommand(a *app) *cobra.Command {
 	return root
 }
 
-// prepare makes a command note that its command line was accepted, and makes a
-// group of commands refuse an unknown one, which cobra answers with help and success.
+// prepare makes a command note that its command line was accepted and catch interrupts,
+// and makes a group of commands refuse an unknown one, which cobra answers with help and success.
 func prepare(a *app, cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
 		prepare(a, child)
@@ -89,6 +82,9 @@ func prepare(a *app, cmd *cobra.Command) {
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a.started = true
+		if _, later := cmd.Annotations[readsInput]; !later {
+			catchInterrupts(cmd)
+		}
 		return run(cmd, args)
 	}
 }

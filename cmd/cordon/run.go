@@ -42,7 +42,8 @@ proposed return their recorded results, so it continues past an approval.`,
   cordon run --task report --timeout 10s report.js
   echo 'uname -a' | cordon run --lang bash -
   cordon run --resume 01kd9rv0y6m3x8q4n2c7t5wbze`,
-		Args: cobra.MaximumNArgs(1),
+		Args:        cobra.MaximumNArgs(1),
+		Annotations: map[string]string{readsInput: ""},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req, err := f.request(a.stdin, args, cmd.Flags().Changed("code"))
 			if err != nil {
@@ -56,6 +57,7 @@ proposed return their recorded results, so it continues past an approval.`,
 					backend.Expect(cmd.Context(), req)
 				}
 			}
+			catchInterrupts(cmd) // it takes a millisecond, which the sandbox need not wait for
 			c, err := a.client(cmd.Context())
 			if err != nil {
 				return err

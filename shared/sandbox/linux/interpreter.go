@@ -51,8 +51,9 @@ func findInterpreter(ctx context.Context, language events.Language, named, cache
 	}
 	var path string
 	for _, name := range names {
-		if found, err := exec.LookPath(name); err == nil && path == "" {
+		if found, err := exec.LookPath(name); err == nil {
 			path = found
+			break
 		}
 	}
 	hint := fmt.Sprintf("install it, or name one under local.interpreters.%s in cordon.yaml", language)
